@@ -1,0 +1,25 @@
+cmake_minimum_required(VERSION 3.25)
+project(Runnel VERSION 0.1.0 DESCRIPTION "A reproducible implementation of the TensorFlow C API" LANGUAGES C CXX)
+
+# The release of libtensorflow whose C API Runnel implements.
+set(RUNNEL_API_LEVEL 2.19.1)
+
+set(RUNNEL_CUDA AUTO CACHE STRING "Build the CUDA plug-in: AUTO, ON or OFF")
+set_property(CACHE RUNNEL_CUDA PROPERTY STRINGS AUTO ON OFF)
+option(RUNNEL_WERROR "Treat compiler warnings as errors" OFF)
+option(BUILD_TESTING "Build the test suite" ON)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+endif()
+
+include(GNUInstallDirs)
+include(cmake/compiler.cmake)
+include(cmake/dependencies.cmake)
+
+add_subdirectory(src)
+
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,51 @@
+# Language settings, the flags that the same-bits contract needs, and helpers shared by all targets.
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_VISIBILITY_INLINES_HIDDEN ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+# The build tree has the installed layout, so the core finds its plug-ins in both.
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+# Hot loops are vectorised by hand, so -O3 would only add size and build time.
+string(REPLACE "-O3" "-O2" CMAKE_CXX_FLAGS_RELEASE "${CMAKE_CXX_FLAGS_RELEASE}")
+
+set(RUNNEL_HOST_FLAGS
+    -ffp-contract=off -fno-fast-math -fno-math-errno -ffunction-sections -fdata-sections
+    -Wall -Wextra -Wno-missing-field-initializers -Wno-psabi)
+if(RUNNEL_WERROR)
+  list(APPEND RUNNEL_HOST_FLAGS -Werror)
+endif()
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${RUNNEL_HOST_FLAGS}>")
+# GCC 12 warns about std::string's own concatenation (its bug 105329).
+add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>")
+add_link_options(LINKER:--gc-sections)
+
+# Sets `variable` to the sources in and below a directory.
+function(runnel_sources variable directory)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${directory}/*.cc)
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+# A static library of the sources in src/<name>, which uses the targets that follow.
+function(runnel_layer name)
+  runnel_sources(sources ${PROJECT_SOURCE_DIR}/src/${name})
+  add_library(runnel_${name} STATIC ${sources})
+  target_include_directories(runnel_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(runnel_${name} PUBLIC ${ARGN})
+endfunction()
+
+# A shared object in lib/runnel that exports the plug-in entry point alone.
+function(runnel_plugin target)
+  add_library(${target} MODULE ${ARGN})
+  target_link_libraries(${target} PRIVATE runnel_backend runnel_geometry)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/backend/plugin.map)
+  set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/runnel)
+  install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/runnel)
+endfunction()

@@ -1,0 +1,14 @@
+# Everything comes from the system: nothing is vendored or downloaded.
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+find_package(Eigen3 REQUIRED NO_MODULE)
+pkg_check_modules(Highway REQUIRED IMPORTED_TARGET libhwy>=1.0.3)
+pkg_check_modules(RE2 REQUIRED IMPORTED_TARGET re2)
+find_package(PNG REQUIRED)
+find_package(JPEG REQUIRED)
+
+# Newer protobuf releases need their own package file, which brings Abseil; older ones ship none.
+find_package(Protobuf CONFIG QUIET)
+if(NOT Protobuf_FOUND)
+  find_package(Protobuf MODULE REQUIRED)
+endif()

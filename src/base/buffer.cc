@@ -1,0 +1,51 @@
+#include "base/buffer.h"
+
+#include <string>
+#include <utility>
+
+#include "base/host_memory.h"
+
+namespace runnel {
+namespace {
+
+class HostBuffer final : public Buffer {
+ public:
+  explicit HostBuffer(size_t size) : Buffer(allocate_host_memory(size), size, Origin::kOwned) {}
+  ~HostBuffer() override { free_host_memory(data(), size()); }
+};
+
+}  // namespace
+
+// A list that only grows while the buffer is shared, so readers need no lock.
+struct Buffer::Derived {
+  std::string key;
+  BufferRef form;
+  Derived* next;
+};
+
+Buffer::~Buffer() { drop_derived(); }
+
+BufferRef Buffer::allocate(size_t size) { return BufferRef(new HostBuffer(size)); }
+
+BufferRef Buffer::find_derived(std::string_view key) const {
+  BufferRef oldest;
+  for (const Derived* entry = derived_.load(std::memory_order_acquire); entry; entry = entry->next) {
+    if (entry->key == key) oldest = entry->form;
+  }
+  return oldest;
+}
+
+BufferRef Buffer::keep_derived(std::string_view key, BufferRef form) {
+  auto* entry = new Derived{std::string(key), std::move(form), derived_.load(std::memory_order_acquire)};
+  while (!derived_.compare_exchange_weak(entry->next, entry, std::memory_order_acq_rel)) {
+  }
+  return find_derived(key);
+}
+
+void Buffer::drop_derived() {
+  Derived* entry = derived_.load(std::memory_order_acquire);
+  if (entry) derived_.store(nullptr, std::memory_order_relaxed);
+  while (entry) delete std::exchange(entry, entry->next);
+}
+
+}  // namespace runnel

@@ -1,0 +1,21 @@
+// The parts of ConfigProto that Runnel acts on.
+#pragma once
+
+#include <optional>
+#include <string>
+
+namespace runnel {
+
+struct SessionConfig {
+  int intra_op_threads = 0;  // 0 for as many as the process may use
+  int inter_op_threads = 0;  // steps run in one order, so this never adds threads
+  bool allow_soft_placement = false;
+  bool log_device_placement = false;
+  bool optimize = true;  // false at optimiser level L0, or with the meta optimiser disabled
+  int64_t operation_timeout_ms = 0;
+  std::optional<int> gpu_count;
+  std::string visible_gpus;  // gpu_options.visible_device_list
+  double gpu_memory_fraction = 0;
+};
+
+}  // namespace runnel

@@ -1,0 +1,94 @@
+// Functions, and the library that a graph keeps them in.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+
+#include "graph/defs.h"
+#include "graph/node.h"
+
+namespace runnel {
+
+class OpRegistry;
+
+// Immutable. A model holds many functions that it never calls, so a definition may be parsed on first use.
+class Function {
+ public:
+  explicit Function(FunctionDef def);
+  Function(std::string name, std::function<FunctionDef()> load);
+
+  const std::string& name() const { return name_; }
+  const FunctionDef& def() const;  // thread-safe
+
+ private:
+  std::string name_;
+  mutable std::mutex mutex_;
+  mutable std::function<FunctionDef()> load_;
+  mutable FunctionDef def_;
+};
+
+// A function with its attributes bound, as a graph whose arguments are `_Arg` nodes. Never changed once built.
+struct FunctionBody {
+  std::shared_ptr<Graph> graph;
+  std::vector<Node*> arguments;
+  std::vector<Output> results;
+  std::vector<Node*> control_results;
+};
+
+// Thread-safe.
+class FunctionLibrary {
+ public:
+  explicit FunctionLibrary(const OpRegistry& ops) : ops_(ops) {}
+
+  const OpRegistry& ops() const { return ops_; }
+
+  // Adding an equal function again does nothing. A different one of the same name, or an op's name, fails.
+  void add(const std::shared_ptr<const Function>& function);
+  void remove(std::string_view name);
+  std::shared_ptr<const Function> find(std::string_view name) const;  // null if absent
+  std::vector<std::shared_ptr<const Function>> functions() const;     // by name
+  std::string unused_name(std::string_view wanted) const;
+
+  // Fails if the function has another gradient already.
+  void set_gradient(const std::string& function, const std::string& gradient);
+  std::string gradient_of(std::string_view function) const;  // empty if none
+  NamePairs gradients() const;
+
+  // Cached. Fails with NOT_FOUND for an unknown function.
+  std::shared_ptr<const FunctionBody> instantiate(const FunctionRef& function);
+
+ private:
+  struct Instance {
+    Attrs attrs;
+    std::shared_ptr<const FunctionBody> body;
+  };
+
+  const OpRegistry& ops_;
+  mutable std::recursive_mutex mutex_;
+  std::map<std::string, std::shared_ptr<const Function>, std::less<>> functions_;
+  std::map<std::string, std::string, std::less<>> gradients_;
+  std::multimap<std::string, Instance, std::less<>> instances_;
+  std::vector<std::shared_ptr<const Function>> removed_;  // nodes still point to their signatures
+};
+
+// A body of the caller's own, to change. It must not outlive `library`.
+FunctionBody build_function_body(FunctionLibrary& library, const FunctionDef& def, const Attrs& attrs);
+
+// The parts of a graph that become a function; see TF_GraphToFunction. Empty name lists are filled from the nodes.
+struct FunctionOutline {
+  std::string name;
+  std::vector<const Node*> nodes;
+  std::vector<Output> arguments;
+  std::vector<Output> results;
+  std::vector<std::string> result_names;
+  std::vector<const Node*> control_results;
+  std::vector<std::string> control_result_names;
+};
+FunctionDef graph_to_function(const FunctionOutline& outline);
+
+// The whole of a body, as a function called `name`.
+FunctionDef body_to_function(const FunctionBody& body, std::string name);
+
+}  // namespace runnel

@@ -1,0 +1,11 @@
+runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+runnel_plugin(runnel_cpu ${sources})
+target_link_libraries(runnel_cpu PRIVATE Eigen3::Eigen PkgConfig::Highway PkgConfig::RE2 PNG::PNG JPEG::JPEG)
+
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  # Three builds of each hot loop: the fallback, AVX2 and AVX-512, whatever -march the user adds.
+  target_compile_definitions(runnel_cpu PRIVATE
+    "HWY_DISABLED_TARGETS=(~(HWY_SCALAR|HWY_EMU128|HWY_AVX2|HWY_AVX3))" HWY_COMPILE_ALL_ATTAINABLE)
+else()
+  target_compile_definitions(runnel_cpu PRIVATE HWY_COMPILE_ONLY_STATIC)
+endif()

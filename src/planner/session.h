@@ -1,0 +1,42 @@
+// Runs parts of a graph.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <vector>
+
+#include "graph/node.h"
+#include "planner/engine.h"
+
+namespace runnel {
+
+struct RunRequest {
+  std::span<const Output> feeds = {};
+  std::span<const Tensor> feed_values = {};
+  std::span<const Output> fetches = {};
+  std::span<Node* const> targets = {};
+  int64_t timeout_ms = 0;  // 0 for the configuration's
+};
+
+// The graph may grow, or be edited, between runs.
+class Session {
+ public:
+  Session(std::shared_ptr<Graph> graph, const SessionConfig& config);
+  ~Session();
+
+  Graph& graph() const { return *graph_; }
+  Engine& engine() { return engine_; }
+
+  // Safe from many threads; call it without the graph's lock. The results are on the host, and may share buffers
+  // with constants, variables and feeds: `hand_over` makes one fit to leave the library.
+  std::vector<Tensor> run(const RunRequest& request);
+
+ private:
+  class PlanCache;
+
+  std::shared_ptr<Graph> graph_;
+  Engine engine_;
+  std::unique_ptr<PlanCache> plans_;
+};
+
+}  // namespace runnel

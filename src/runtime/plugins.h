@@ -1,0 +1,45 @@
+// Finds and loads the device plug-ins, which lie in `runnel/` beside this library, or in RUNNEL_PLUGIN_DIR.
+#pragma once
+
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "backend/abi.h"
+
+namespace runnel {
+
+class Device;
+
+class Plugin {
+ public:
+  Plugin(std::string path, const RnPlugin& table);
+
+  const std::string& path() const { return path_; }
+  const RnPlugin& table() const { return table_; }
+  std::span<const RnKernelRow> rows() const { return {table_.kernels, table_.kernel_count}; }
+  std::span<const RnKernelRow* const> rows_for(std::string_view op) const;
+
+ private:
+  std::string path_;
+  const RnPlugin& table_;
+  std::unordered_map<std::string_view, std::vector<const RnKernelRow*>> rows_by_op_;
+};
+
+// Fails, naming the file and the cause, if it cannot be loaded.
+const Plugin& cpu_plugin();
+
+struct GpuSupport {
+  const Plugin* plugin = nullptr;  // null unless there is a usable card
+  std::vector<RnDeviceInfo> cards;
+  std::string why_not;
+};
+
+// Loads the CUDA plug-in on first use, and only if a driver is installed.
+const GpuSupport& gpu_support();
+
+// Opens a card on first use.
+Device& gpu_device(int ordinal);
+
+}  // namespace runnel

@@ -1,0 +1,40 @@
+// A mutable tensor with copy-on-write: reads and assignments share the buffer, and a write copies it if it is shared.
+#pragma once
+
+#include <mutex>
+#include <string>
+
+#include "base/tensor.h"
+
+namespace runnel {
+
+// Both resource variables and old-style ones. Thread-safe.
+class Variable final : public Object {
+ public:
+  static constexpr std::string_view kKind = "a variable";
+
+  explicit Variable(std::string name) : name_(std::move(name)) {}
+
+  const std::string& name() const { return name_; }
+  std::string description() const override;
+
+  bool is_initialized() const;
+  // Fails with FAILED_PRECONDITION before the first assignment. The value may be on a GPU.
+  Tensor read() const;
+  // The first assignment fixes the dtype. On failure the old value stays.
+  void assign(Tensor value, bool require_same_shape = false);
+  void reset();
+
+  // For updates in place: hold `mutex()` from `writable` to the end of the write.
+  std::mutex& mutex() const { return mutex_; }
+  const Tensor& writable(Device* device);
+
+ private:
+  void require_initialized() const;
+
+  std::string name_;
+  mutable std::mutex mutex_;
+  Tensor value_;
+};
+
+}  // namespace runnel

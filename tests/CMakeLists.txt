@@ -1,0 +1,45 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Test code spends its time in the library, so optimising it would only slow the build.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+
+runnel_sources(support_sources ${CMAKE_CURRENT_SOURCE_DIR}/support)
+add_library(runnel_test_support STATIC ${support_sources})
+target_include_directories(runnel_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_link_libraries(runnel_test_support PUBLIC runnel_planner GTest::gtest)
+
+# Builds the sources in the calling directory into bin/<name>_test.
+#   LABELS       CTest labels
+#   LIBRARIES    what to link besides the core's internals
+#   EACH_TARGET  also run the whole suite on the portable and AVX2 kernels
+function(runnel_test name)
+  cmake_parse_arguments(arg "EACH_TARGET" "" "LABELS;LIBRARIES" ${ARGN})
+  runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+  add_executable(${name}_test ${sources})
+  target_link_libraries(${name}_test PRIVATE runnel_test_support ${arg_LIBRARIES})
+  add_dependencies(${name}_test runnel_cpu)
+  # Tests open their data by paths relative to tests/.
+  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. TEST_LIST ${name}_cases DISCOVERY_MODE PRE_TEST
+                       DISCOVERY_TIMEOUT 60 NO_PRETTY_VALUES WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+  if(arg_LABELS)
+    # gtest_discover_tests cannot pass on a property that is a list.
+    set(script ${CMAKE_CURRENT_BINARY_DIR}/${name}_labels.cmake)
+    file(WRITE ${script} "if(${name}_cases)\n  set_tests_properties(\${${name}_cases} PROPERTIES LABELS \"${arg_LABELS}\")\nendif()\n")
+    set_property(DIRECTORY APPEND PROPERTY TEST_INCLUDE_FILES ${script})
+  endif()
+  if(arg_EACH_TARGET)
+    foreach(target IN ITEMS portable avx2)
+      add_test(NAME ${name}.on_${target} COMMAND ${name}_test --gtest_brief=1 --gtest_filter=-*/GPU
+               WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+      set_tests_properties(${name}.on_${target} PROPERTIES ENVIRONMENT RUNNEL_CPU_TARGET=${target} LABELS "${arg_LABELS}")
+    endforeach()
+  endif()
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
+list(FILTER suites EXCLUDE REGEX "/tests/install/.*/CMakeLists.txt$")
+foreach(suite IN LISTS suites)
+  get_filename_component(directory ${suite} DIRECTORY)
+  add_subdirectory(${directory})
+endforeach()
