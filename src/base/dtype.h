@@ -65,6 +65,7 @@ struct DTypeSet {
   constexpr bool contains(DType dtype) const { return (bits & DTypeSet(dtype).bits) != 0; }
 };
 constexpr DTypeSet operator|(DTypeSet a, DTypeSet b) { return DTypeSet(a.bits | b.bits); }
+constexpr DTypeSet operator|(DType a, DType b) { return DTypeSet(a) | DTypeSet(b); }
 void append_text(std::string& out, DTypeSet set);
 
 class TString;

@@ -11,6 +11,8 @@ namespace runnel {
 
 // Overload `append_text` beside a type to make it printable by `cat`, `fail` and `require`.
 void append_text(std::string& out, std::string_view text);
+inline void append_text(std::string& out, const std::string& text) { out += text; }
+inline void append_text(std::string& out, const char* text) { out += text; }
 void append_signed(std::string& out, int64_t value);
 void append_unsigned(std::string& out, uint64_t value);
 void append_real(std::string& out, double value, bool single_precision);

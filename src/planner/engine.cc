@@ -1,0 +1,1 @@
+#include "planner/engine.h"
