@@ -1,0 +1,47 @@
+// Reads a checkpoint: PREFIX.index, and the PREFIX.data-?????-of-????? shards that it points into.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/tensor.h"
+
+namespace runnel {
+
+// A box within a tensor.
+struct TensorSlice {
+  static constexpr int64_t kWhole = -1;  // the length of an axis that is not cut
+
+  Dims starts;
+  Dims lengths;
+};
+
+struct CheckpointItem {
+  std::string name;
+  DType dtype = DType::kInvalid;
+  Dims shape;
+};
+
+// Errors name the file: NOT_FOUND for a missing file or tensor, DATA_LOSS for damage. Not thread-safe.
+class CheckpointReader {
+ public:
+  explicit CheckpointReader(std::string prefix);
+  ~CheckpointReader();
+
+  // By name. A partitioned variable is one item.
+  std::vector<CheckpointItem> items() const;
+  bool contains(std::string_view name) const;
+  CheckpointItem item(std::string_view name) const;
+
+  // Verifies the checksum. The result may be a read-only view of the file, and may outlive the reader.
+  Tensor read(std::string_view name);
+  Tensor read(std::string_view name, const TensorSlice& slice);
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace runnel
