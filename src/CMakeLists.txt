@@ -8,3 +8,4 @@ runnel_layer(runtime runnel_backend ${CMAKE_DL_LIBS})
 runnel_layer(planner runnel_ops runnel_runtime)
 
 add_subdirectory(kernels/cpu)
+add_subdirectory(kernels/cuda)

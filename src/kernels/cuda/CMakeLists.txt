@@ -1,0 +1,52 @@
+# The CUDA plug-in. It links the runtime statically, so a driver is all that it needs where it runs.
+if(NOT RUNNEL_CUDA)
+  return()
+endif()
+
+include(CheckLanguage)
+check_language(CUDA)
+if(NOT CMAKE_CUDA_COMPILER)
+  if(NOT RUNNEL_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "RUNNEL_CUDA is ${RUNNEL_CUDA}, but no working nvcc was found. Set CMAKE_CUDA_COMPILER.")
+  endif()
+  message(STATUS "No nvcc: building without the CUDA plug-in")
+  return()
+endif()
+
+# Machine code for Hopper, and PTX that the driver compiles once for any other card from Turing on.
+if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
+  set(CMAKE_CUDA_ARCHITECTURES "75-virtual;90-real" CACHE STRING "CUDA architectures")
+endif()
+enable_language(CUDA)
+
+if(NOT CMAKE_CUDA_COMPILER_ID STREQUAL "NVIDIA" OR CMAKE_CUDA_COMPILER_VERSION VERSION_LESS 12)
+  set(found "${CMAKE_CUDA_COMPILER_ID} ${CMAKE_CUDA_COMPILER_VERSION}")
+  if(NOT RUNNEL_CUDA STREQUAL "AUTO")
+    message(FATAL_ERROR "The CUDA plug-in needs nvcc 12 or later, but found ${found}")
+  endif()
+  message(STATUS "Building without the CUDA plug-in, which needs nvcc 12 or later: found ${found}")
+  return()
+endif()
+
+# CMake learnt nvcc's flag for C++20 in 3.25.2.
+if(CMAKE_VERSION VERSION_LESS 3.25.2)
+  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20)
+  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20)
+endif()
+string(REPLACE "-O3" "-O2" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}")
+
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc *.cu)
+runnel_plugin(runnel_cuda ${sources})
+set_target_properties(runnel_cuda PROPERTIES
+  CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON CUDA_EXTENSIONS OFF CUDA_RUNTIME_LIBRARY Static
+  CUDA_VISIBILITY_PRESET hidden)
+target_include_directories(runnel_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
+
+# The first four keep the CPU's bits: no contraction, subnormals kept, and correctly rounded quotients and roots.
+set(flags --fmad=false --ftz=false --prec-div=true --prec-sqrt=true --expt-relaxed-constexpr -Xfatbin=-compress-all)
+list(JOIN RUNNEL_HOST_FLAGS "," host_flags)
+list(APPEND flags -Xcompiler=${host_flags})
+if(RUNNEL_WERROR)
+  list(APPEND flags --Werror=all-warnings)
+endif()
+target_compile_options(runnel_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")

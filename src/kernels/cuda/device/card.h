@@ -1,0 +1,45 @@
+// One GPU: its stream and its memory.
+#pragma once
+
+#include <cuda_runtime_api.h>
+
+#include "backend/kernel_context.h"
+
+namespace runnel::cuda {
+
+// Throws unless a CUDA call succeeded. `action` completes "CUDA failed while ...".
+void check(cudaError_t result, const char* action);
+
+int card_attribute(int ordinal, cudaDeviceAttr attribute);
+
+// All work goes through one stream, so memory may be freed, and given out again, while kernels that use it are still
+// queued. Thread-safe, and never destroyed.
+class Card {
+ public:
+  explicit Card(int ordinal);
+  Card(const Card&) = delete;
+  Card& operator=(const Card&) = delete;
+
+  int multiprocessors() const { return multiprocessors_; }
+  // Also makes this the calling thread's current card, as a launch on the stream requires.
+  cudaStream_t stream() const;
+
+  // Aligned to 256 bytes. Fails with RESOURCE_EXHAUSTED, and leaves the card usable, if there is not enough.
+  void* allocate(size_t size) const;
+  void deallocate(void* memory) const noexcept;
+
+  // The host side is free to be read or reused on return.
+  void copy(void* target, const void* source, size_t size, RnCopyDirection direction) const;
+  void fill_bytes(void* target, unsigned char value, size_t size) const;
+  void synchronize() const;
+
+ private:
+  int ordinal_;
+  int multiprocessors_;
+  cudaStream_t stream_ = nullptr;
+  cudaMemPool_t pool_ = nullptr;
+};
+
+inline const Card& card_of(const KernelContext& context) { return *static_cast<const Card*>(context.device()); }
+
+}  // namespace runnel::cuda
