@@ -1,0 +1,162 @@
+// How each dtype is accumulated and finished.
+#include <cstring>
+#include <limits>
+
+#include "kernels/cpu/reduce/reducer.h"
+
+namespace runnel::cpu {
+namespace {
+
+template <class T>
+inline constexpr bool kIsNarrowInteger = std::is_integral_v<T> && sizeof(T) < sizeof(int64_t);
+
+// Fixed steps through a local array let the compiler vectorise without proving that the pointers differ.
+template <class From, class To, To (*kConvert)(From)>
+void convert_each(const void* input, int64_t count, void* output) {
+  constexpr int kStep = 16;
+  const From* from = static_cast<const From*>(input);
+  To* to = static_cast<To*>(output);
+  int64_t i = 0;
+  for (; i + kStep <= count; i += kStep) {
+    To converted[kStep];
+    for (int j = 0; j < kStep; ++j) converted[j] = kConvert(from[i + j]);
+    std::memcpy(to + i, converted, sizeof converted);
+  }
+  for (; i < count; ++i) to[i] = kConvert(from[i]);
+}
+
+template <class T, class Accumulator>
+RUNNEL_INLINE Accumulator as_accumulator(T value) {
+  return static_cast<Accumulator>(value);  // NOLINT(bugprone-signed-char-misuse)
+}
+
+template <class T, class Accumulator>
+RUNNEL_INLINE Accumulator squared_magnitude(T value) {
+  if constexpr (kIsComplex<T>) {
+    return value.re * value.re + value.im * value.im;
+  } else {
+    return multiply(static_cast<Accumulator>(value), static_cast<Accumulator>(value));
+  }
+}
+
+template <class T, class Accumulator, Reduction kReduction>
+T finished(Accumulator value, int64_t reduced_count) {
+  if constexpr (kReduction == Reduction::kMean && std::is_integral_v<T>) {
+    using Total = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
+    return reduced_count == 0 ? 0 : static_cast<T>(static_cast<Total>(value) / static_cast<Total>(reduced_count));
+  } else if constexpr (kReduction == Reduction::kMean) {
+    return narrow<T>(value / static_cast<Accumulator>(reduced_count));
+  } else if constexpr (kReduction == Reduction::kHalfSumOfSquares) {
+    return narrow<T>(value / 2);
+  } else if constexpr (kReduction != Reduction::kEuclideanNorm) {
+    return static_cast<T>(value);
+  } else if constexpr (std::is_integral_v<T>) {
+    return static_cast<T>(static_cast<int64_t>(__builtin_sqrt(static_cast<double>(static_cast<uint64_t>(value)))));
+  } else {
+    // A float's root through double is rounded correctly too.
+    const auto root = canonical(static_cast<Accumulator>(__builtin_sqrt(value)));
+    if constexpr (kIsComplex<T>) {
+      return {root, 0};
+    } else {
+      return static_cast<T>(root);
+    }
+  }
+}
+
+template <class T, class Accumulator, Reduction kReduction>
+void finish_each(const void* accumulators, int64_t count, int64_t reduced_count, void* output) {
+  for (int64_t i = 0; i < count; ++i) {
+    static_cast<T*>(output)[i] =
+        finished<T, Accumulator, kReduction>(static_cast<const Accumulator*>(accumulators)[i], reduced_count);
+  }
+}
+
+// Of `Accumulator`s that stand for T's.
+template <Combiner kCombiner, class T, class Accumulator>
+Accumulator empty_result() {
+  if constexpr (kCombiner == Combiner::kSum) {
+    return {};
+  } else if constexpr (kIsComplex<T>) {
+    return {1, 0};
+  } else if constexpr (kCombiner == Combiner::kProduct) {
+    return 1;
+  } else if constexpr (std::is_integral_v<T>) {
+    return kCombiner == Combiner::kMaximum ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
+  } else {
+    return neutral_lane<kCombiner, Accumulator>();
+  }
+}
+
+template <Combiner kCombiner, class T, class Accumulator>
+Reducer bare_reducer() {
+  Reducer reducer{.input_size = sizeof(T)};
+  if constexpr (std::is_floating_point_v<Accumulator>) {
+    reducer.fold = real_fold(kCombiner, kDTypeOf<Accumulator>);
+  } else {
+    reducer.fold = scalar_fold<kCombiner, Accumulator>();
+  }
+  const auto empty = empty_result<kCombiner, T, Accumulator>();
+  std::memcpy(reducer.empty, &empty, sizeof empty);
+  return reducer;
+}
+
+template <Combiner kCombiner, class T, class Accumulator>
+Reducer plain_reducer() {
+  Reducer reducer = bare_reducer<kCombiner, T, Accumulator>();
+  if constexpr (sizeof(T) != sizeof(Accumulator)) {
+    reducer.load = convert_each<T, Accumulator, as_accumulator<T, Accumulator>>;
+    reducer.finish = finish_each<T, Accumulator, Reduction::kSum>;
+  }
+  return reducer;
+}
+
+template <Reduction kReduction, class T, class Accumulator>
+Reducer squaring_reducer() {
+  Reducer reducer = bare_reducer<Combiner::kSum, T, Accumulator>();
+  reducer.load = convert_each<T, Accumulator, squared_magnitude<T, Accumulator>>;
+  reducer.finish = finish_each<T, Accumulator, kReduction>;
+  return reducer;
+}
+
+template <class T>
+Reducer real_reducer(Reduction reduction) {
+  // Sums and products wrap alike with and without a sign. Means and norms need all 64 bits.
+  using Total = std::conditional_t<std::is_integral_v<T>, int64_t, Wide<T>>;
+  using Modular = std::conditional_t<kIsNarrowInteger<T>, int32_t, Total>;
+  using Ordered = std::conditional_t<std::is_integral_v<T> && sizeof(T) == 2, int32_t, Wide<T>>;
+  if (reduction == Reduction::kSum) return plain_reducer<Combiner::kSum, T, Modular>();
+  if (reduction == Reduction::kProduct) return plain_reducer<Combiner::kProduct, T, Modular>();
+  if (reduction == Reduction::kMaximum) return plain_reducer<Combiner::kMaximum, T, Ordered>();
+  if (reduction == Reduction::kMinimum) return plain_reducer<Combiner::kMinimum, T, Ordered>();
+  if (reduction == Reduction::kEuclideanNorm) return squaring_reducer<Reduction::kEuclideanNorm, T, Total>();
+  if constexpr (kIsFloating<T>) {
+    if (reduction == Reduction::kHalfSumOfSquares) return squaring_reducer<Reduction::kHalfSumOfSquares, T, Total>();
+  }
+  Reducer mean = plain_reducer<Combiner::kSum, T, Total>();
+  mean.finish = finish_each<T, Total, Reduction::kMean>;
+  return mean;
+}
+
+template <class Real>
+Reducer complex_reducer(Reduction reduction) {
+  using T = Complex<Real>;
+  if (reduction == Reduction::kProduct) return plain_reducer<Combiner::kProduct, T, T>();
+  if (reduction == Reduction::kEuclideanNorm) return squaring_reducer<Reduction::kEuclideanNorm, T, Real>();
+  Reducer by_parts = real_reducer<Real>(reduction);
+  by_parts.values_per_element = 2;
+  return by_parts;
+}
+
+}  // namespace
+
+Reducer make_reducer(Reduction reduction, DType dtype) {
+  if (dtype == DType::kComplex64) return complex_reducer<float>(reduction);
+  if (dtype == DType::kComplex128) return complex_reducer<double>(reduction);
+  Reducer reducer;
+  dispatch(RealTypes{}, dtype == DType::kBool ? DType::kUint8 : dtype,
+           [&]<class T>() { reducer = real_reducer<T>(reduction); });
+  if (dtype == DType::kBool) reducer.empty[0] = reduction == Reduction::kMinimum ? 1 : 0;
+  return reducer;
+}
+
+}  // namespace runnel::cpu
