@@ -32,7 +32,7 @@ const char* target_name(Target target);
 #define RUNNEL_FOR_TARGET(...)                                                             \
   (::runnel::cpu::active_target() == ::runnel::cpu::Target::kAvx512 ? &N_AVX3::__VA_ARGS__ \
    : ::runnel::cpu::active_target() == ::runnel::cpu::Target::kAvx2 ? &N_AVX2::__VA_ARGS__ \
-                                                                    : &HWY_STATIC_DISPATCH(__VA_ARGS__))
+                                                                    : &HWY_STATIC_DISPATCH() __VA_ARGS__)
 #else
-#define RUNNEL_FOR_TARGET(...) (&HWY_STATIC_DISPATCH(__VA_ARGS__))
+#define RUNNEL_FOR_TARGET(...) (&HWY_STATIC_DISPATCH() __VA_ARGS__)
 #endif
