@@ -7,16 +7,9 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "formats/tensor_slice.h"
 
 namespace runnel {
-
-// A box within a tensor.
-struct TensorSlice {
-  static constexpr int64_t kWhole = -1;  // the length of an axis that is not cut
-
-  Dims starts;
-  Dims lengths;
-};
 
 struct CheckpointItem {
   std::string name;

@@ -78,6 +78,7 @@ struct VariableDef {
 // The contents of a saved_model.pb with one graph.
 std::string serialize_saved_model(const ModelInfo& info, const GraphDef& graph, std::span<const VariableDef> variables);
 
+std::string model_file_path(const std::string& directory);
 std::string variables_prefix(const std::string& directory);
 std::string asset_path(const std::string& directory, std::string_view filename);
 

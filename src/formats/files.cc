@@ -1,0 +1,160 @@
+#include "formats/files.h"
+
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <filesystem>
+#include <system_error>
+
+#include "base/error.h"
+
+namespace runnel {
+namespace {
+
+Code code_for(int error_number) {
+  switch (error_number) {
+    case ENOENT:
+    case ENOTDIR:
+      return Code::kNotFound;
+    case EACCES:
+    case EPERM:
+    case EROFS:
+      return Code::kPermissionDenied;
+    case ENOSPC:
+    case EDQUOT:
+    case EFBIG:
+    case ENOMEM:
+    case EMFILE:
+    case ENFILE:
+      return Code::kResourceExhausted;
+    case EEXIST:
+      return Code::kAlreadyExists;
+    case EINVAL:
+    case ENAMETOOLONG:
+      return Code::kInvalidArgument;
+    default:
+      return Code::kFailedPrecondition;
+  }
+}
+
+// Repeats a system call that a signal interrupted.
+template <class Call>
+auto uninterrupted(Call call) {
+  auto result = call();
+  while (result < 0 && errno == EINTR) result = call();
+  return result;
+}
+
+void check(const std::error_code& error, std::string_view action, const std::string& path) {
+  errno = error.value();
+  if (error) fail_on_file(action, path);
+}
+
+}  // namespace
+
+void fail_on_file(std::string_view action, std::string_view path) {
+  const int error_number = errno;
+  fail(code_for(error_number), "cannot ", action, " '", path, "': ", std::generic_category().message(error_number));
+}
+
+OpenFile::OpenFile(const std::string& path, int flags) : path_(path) {
+  require(path.find('\0') == std::string::npos, "the path '", path.c_str(), "' goes on after a null character");
+  descriptor_ = uninterrupted([&] { return open(path.c_str(), flags | O_CLOEXEC, 0666); });
+  if (descriptor_ < 0) fail_on_file(flags & O_CREAT ? "create" : "open", path);
+}
+
+OpenFile::~OpenFile() { close(descriptor_); }
+
+void OpenFile::write(std::string_view bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t written = uninterrupted([&] { return ::write(descriptor_, bytes.data(), bytes.size()); });
+    if (written < 0) fail_on_file("write", path_);
+    bytes.remove_prefix(written);
+  }
+}
+
+void OpenFile::sync() const {
+  // EINVAL comes from the file systems that have nothing to sync.
+  if (uninterrupted([&] { return fsync(descriptor_); }) != 0 && errno != EINVAL) fail_on_file("write", path_);
+}
+
+MappedFile::MappedFile(const std::string& path) {
+  const OpenFile file(path, O_RDONLY | O_NONBLOCK);
+  struct stat status = {};
+  if (fstat(file.descriptor(), &status) != 0) fail_on_file("read", path);
+  if (!S_ISREG(status.st_mode)) fail(Code::kFailedPrecondition, "cannot read '", path, "': it is not a regular file");
+  if (status.st_size == 0) return;
+  const void* data = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  if (data == MAP_FAILED) fail_on_file("map", path);
+  bytes_ = {static_cast<const char*>(data), static_cast<size_t>(status.st_size)};
+}
+
+MappedFile::~MappedFile() {
+  if (!bytes_.empty()) munmap(const_cast<char*>(bytes_.data()), bytes_.size());
+}
+
+void MappedFile::release_pages(std::string_view part) {
+  const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
+  const size_t skipped = -reinterpret_cast<uintptr_t>(part.data()) % page;
+  if (part.size() < skipped + page) return;
+  madvise(const_cast<char*>(part.data()) + skipped, (part.size() - skipped) / page * page, MADV_DONTNEED);
+}
+
+std::string read_file(const std::string& path) {
+  const OpenFile file(path, O_RDONLY);
+  struct stat status = {};
+  // Pipes have no size, so it serves only as a first guess.
+  std::string contents(fstat(file.descriptor(), &status) == 0 ? status.st_size + 1 : 1, '\0');
+  for (size_t size = 0;;) {
+    if (size == contents.size()) contents.resize(2 * size + 4096);
+    const ssize_t got = uninterrupted([&] { return read(file.descriptor(), &contents[size], contents.size() - size); });
+    if (got < 0) fail_on_file("read", path);
+    size += got;
+    if (got == 0) {
+      contents.resize(size);
+      return contents;
+    }
+  }
+}
+
+bool path_exists(const std::string& path) {
+  // A path that cannot be examined counts as present, so that opening it reports the real cause.
+  return access(path.c_str(), F_OK) == 0 || (errno != ENOENT && errno != ENOTDIR);
+}
+
+bool is_directory(const std::string& path) {
+  std::error_code ignored;
+  return std::filesystem::is_directory(path, ignored);
+}
+
+std::string parent_directory(const std::string& path) {
+  const size_t slash = path.rfind('/');
+  return slash == std::string::npos ? "." : path.substr(0, std::max<size_t>(slash, 1));
+}
+
+std::string resolved_path(const std::string& path) {
+  std::error_code error;
+  const std::filesystem::path absolute = std::filesystem::absolute(path, error);
+  check(error, "resolve", path);
+  std::string resolved = std::filesystem::weakly_canonical(absolute, error);
+  check(error, "resolve", path);
+  if (resolved.size() > 1 && resolved.back() == '/') resolved.pop_back();
+  return resolved;
+}
+
+std::vector<std::string> directory_entries(const std::string& path) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
+    names.push_back(entry->path().filename());
+  }
+  check(error, "list", path);
+  std::ranges::sort(names);
+  return names;
+}
+
+}  // namespace runnel

@@ -1,0 +1,54 @@
+// The file system. Paths are always literal, never patterns, and every failure names its path.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace runnel {
+
+// Fails with the code that suits `errno`, as "cannot <action> '<path>': <cause>".
+[[noreturn]] void fail_on_file(std::string_view action, std::string_view path);
+
+// Owns a descriptor.
+class OpenFile {
+ public:
+  OpenFile(const std::string& path, int flags);
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile();
+
+  int descriptor() const { return descriptor_; }
+  void write(std::string_view bytes) const;
+  void sync() const;
+
+ private:
+  std::string path_;
+  int descriptor_;
+};
+
+// A read-only view of a whole file. Replacing or removing the file leaves the view as it was.
+class MappedFile {
+ public:
+  explicit MappedFile(const std::string& path);
+  MappedFile(const MappedFile&) = delete;
+  MappedFile& operator=(const MappedFile&) = delete;
+  ~MappedFile();
+
+  std::string_view bytes() const { return bytes_; }
+  // Gives back the memory behind a part of `bytes()`, which is read again if it is needed.
+  static void release_pages(std::string_view part);
+
+ private:
+  std::string_view bytes_;
+};
+
+std::string read_file(const std::string& path);
+bool path_exists(const std::string& path);
+bool is_directory(const std::string& path);
+std::string parent_directory(const std::string& path);
+// Absolute, with links followed as far as the path exists, and without a slash at the end.
+std::string resolved_path(const std::string& path);
+std::vector<std::string> directory_entries(const std::string& path);  // names, sorted
+
+}  // namespace runnel

@@ -1,0 +1,42 @@
+// The parts in which a partitioned variable is saved.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/tensor.h"
+
+namespace runnel {
+
+// A box within a tensor.
+struct TensorSlice {
+  static constexpr int64_t kWhole = -1;  // the length of an axis that is not cut
+
+  Dims starts;
+  Dims lengths;
+
+  static TensorSlice whole(const Dims& shape) { return {Dims::filled(shape.size(), 0), shape}; }
+  // With every length spelled out. Fails unless the box lies within `shape`.
+  TensorSlice within(const Dims& shape) const;
+
+  friend bool operator==(const TensorSlice& a, const TensorSlice& b) = default;
+};
+
+struct SliceOfShape {
+  Dims shape;
+  TensorSlice slice;
+};
+
+// Reads the notation of SaveV2 and RestoreV2: "6 4 2,3:-" is rows 2 to 4 of a 6 by 4 tensor. Empty text gives nothing.
+std::optional<SliceOfShape> parse_slice_of_shape(std::string_view text);
+
+// The key under which a checkpoint's index lists one slice of a tensor.
+std::string slice_key(std::string_view name, const TensorSlice& slice);
+
+// These take slices whose lengths are spelled out. Each tensor holds the elements of its slice.
+TensorSlice overlap(const TensorSlice& a, const TensorSlice& b);
+void copy_overlap(const Tensor& source, const TensorSlice& source_slice, const Tensor& target,
+                  const TensorSlice& target_slice);
+
+}  // namespace runnel
