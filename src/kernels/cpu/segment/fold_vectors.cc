@@ -1,0 +1,126 @@
+// The vector forms of the loops in fold.h. Lanes are columns, so the order within each column is the scalar one.
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/segment/fold_vectors.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/segment/fold.h"
+#include "kernels/cpu/simd/lanes-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::HWY_NAMESPACE {
+namespace {
+
+// A segment's rows lie anywhere, so the hardware cannot guess the next. It does follow a long row once that is begun.
+constexpr int64_t kPrefetchEntries = 16;
+constexpr int64_t kPrefetchBytes = 512;
+constexpr int64_t kCacheLine = 64;
+
+template <Reduction kReduction, class V>
+HWY_INLINE V combine_lanes(V total, V next) {
+  if constexpr (kReduction == Reduction::kSum) {
+    return hn::Add(total, next);
+  } else if constexpr (kReduction == Reduction::kProduct) {
+    return hn::Mul(total, next);
+  } else if constexpr (kReduction == Reduction::kMinimum) {
+    return minimum_lanes(total, next);
+  } else {
+    return maximum_lanes(total, next);
+  }
+}
+
+template <class T>
+HWY_INLINE const T* entry_with_prefetch(const Chunk& chunk, int64_t i) {
+  if (chunk.rows && i + kPrefetchEntries < chunk.entry_count) {
+    const auto* ahead = reinterpret_cast<const char*>(chunk.entry<T>(i + kPrefetchEntries));
+    const int64_t bytes = HWY_MIN(chunk.width * static_cast<int64_t>(sizeof(T)), kPrefetchBytes);
+    for (int64_t byte = 0; byte < bytes; byte += kCacheLine) __builtin_prefetch(ahead + byte);
+  }
+  return chunk.entry<T>(i);
+}
+
+template <Reduction kReduction, class T>
+void fold(const Chunk& given, void* erased_totals) {
+  const Chunk chunk = given;  // a local, which the stores cannot alias
+  auto* totals = static_cast<T*>(erased_totals);
+  const hn::ScalableTag<T> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const int64_t whole = chunk.width - chunk.width % lanes;
+  if (whole == 0) return fold_columns<kReduction, T>(chunk, 0, totals);
+
+  const auto identity = hn::Set(d, segment::identity<kReduction, T>());
+  for (int64_t column = 0; column < whole; column += lanes) hn::StoreU(identity, d, totals + column);
+  int64_t i = chunk.first;
+  // Four rows at a time, so that the totals pass through memory less often.
+  for (; i + 4 <= chunk.last; i += 4) {
+    const T* first = entry_with_prefetch<T>(chunk, i);
+    const T* second = entry_with_prefetch<T>(chunk, i + 1);
+    const T* third = entry_with_prefetch<T>(chunk, i + 2);
+    const T* fourth = entry_with_prefetch<T>(chunk, i + 3);
+    for (int64_t column = 0; column < whole; column += lanes) {
+      auto total = combine_lanes<kReduction>(hn::LoadU(d, totals + column), hn::LoadU(d, first + column));
+      total = combine_lanes<kReduction>(total, hn::LoadU(d, second + column));
+      total = combine_lanes<kReduction>(total, hn::LoadU(d, third + column));
+      hn::StoreU(combine_lanes<kReduction>(total, hn::LoadU(d, fourth + column)), d, totals + column);
+    }
+  }
+  for (; i < chunk.last; ++i) {
+    const T* row = entry_with_prefetch<T>(chunk, i);
+    for (int64_t column = 0; column < whole; column += lanes) {
+      const auto total = combine_lanes<kReduction>(hn::LoadU(d, totals + column), hn::LoadU(d, row + column));
+      hn::StoreU(total, d, totals + column);
+    }
+  }
+  fold_columns<kReduction, T>(chunk, whole, totals);
+}
+
+template <Reduction kReduction, class T>
+void finish(Finish how, const void* erased_totals, int64_t width, int64_t size, void* erased_output) {
+  const auto* totals = static_cast<const T*>(erased_totals);
+  auto* output = static_cast<T*>(erased_output);
+  const hn::ScalableTag<T> d;
+  const auto lanes = static_cast<int64_t>(hn::Lanes(d));
+  const bool divides = how == Finish::kMean || how == Finish::kSqrtN;
+  const auto divisor = hn::Set(d, divides ? segment::divisor<T>(how, size) : T{1});
+  int64_t column = 0;
+  for (; column + lanes <= width; column += lanes) {
+    auto total = hn::LoadU(d, totals + column);
+    if (how == Finish::kCombine) total = combine_lanes<kReduction>(hn::LoadU(d, output + column), total);
+    if (how == Finish::kSubtract) total = hn::Sub(hn::LoadU(d, output + column), total);
+    if (divides) total = hn::Div(total, divisor);
+    hn::StoreU(canonical_lanes(total), d, output + column);
+  }
+  finish_columns<kReduction>(how, totals, column, width, size, output);
+}
+
+template <Reduction kReduction, class T>
+void use(FoldLoops& loops) {
+  loops.fold = fold<kReduction, T>;
+  if constexpr (kIsFloating<T>) loops.finish = finish<kReduction, T>;
+}
+
+}  // namespace
+
+void vectorise(FoldLoops& loops, DType dtype, Reduction reduction) {
+  if (reduction == Reduction::kSum) {
+    if (dtype == DType::kFloat) use<Reduction::kSum, float>(loops);
+    if (dtype == DType::kDouble) use<Reduction::kSum, double>(loops);
+    if (dtype == DType::kInt32) use<Reduction::kSum, int32_t>(loops);
+  } else if (dtype == DType::kFloat) {
+    if (reduction == Reduction::kProduct) use<Reduction::kProduct, float>(loops);
+    if (reduction == Reduction::kMinimum) use<Reduction::kMinimum, float>(loops);
+    if (reduction == Reduction::kMaximum) use<Reduction::kMaximum, float>(loops);
+  }
+}
+
+}  // namespace runnel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::cpu {
+
+void vectorise(FoldLoops& loops, DType dtype, Reduction reduction) {
+  RUNNEL_FOR_TARGET(vectorise)(loops, dtype, reduction);
+}
+
+}  // namespace runnel::cpu
+#endif

@@ -1,0 +1,130 @@
+// Sorted, unsorted and sparse segment reductions, and the gradients of the sparse ones.
+#include "backend/kernel_table.h"
+#include "kernels/cpu/segment/reduce.h"
+#include "numerics/segment_ops.h"
+
+namespace runnel::cpu {
+namespace {
+
+Rows rows_of(const TensorView& data, const Dims& output_shape) {
+  return {data.dtype(), data.raw(), element_count(output_shape.slice(1))};
+}
+
+struct UnsortedSegment {
+  SegmentRule rule;
+
+  void operator()(KernelContext& context) const {
+    const TensorView data = context.input(0);
+    const TensorView ids = context.input(1);
+    const int64_t count = context.input(2).to_int("num_segments");
+    const Dims shape = unsorted_segment_shape(data.shape(), ids.shape(), count).dims();
+    require_in_range(context, "segment_ids", indices_of(ids), INT64_MIN, count);
+    reduce_by_key(context, rule, rows_of(data, shape), indices_of(ids), context.allocate_output(0, shape));
+  }
+};
+
+// The ids are input 1, or input 2 after the indices of a sparse reduction. The input after them is optional.
+struct SortedSegment {
+  SegmentRule rule;
+  bool is_sparse;
+
+  void operator()(KernelContext& context) const {
+    const int ids_input = is_sparse ? 2 : 1;
+    const TensorView data = context.input(0);
+    const TensorView ids = context.input(ids_input);
+    int64_t count = 0;
+    if (context.input_count() > ids_input + 1) {
+      count = context.input(ids_input + 1).to_int("num_segments");
+    } else if (ids.size() > 0) {
+      count = segment_count_ending_at(indices_of(ids)[ids.size() - 1]);
+    }
+    const Dims shape = (is_sparse ? sparse_segment_shape(data.shape(), context.input(1).shape(), ids.shape(), count)
+                                  : sorted_segment_shape(data.shape(), ids.shape(), count))
+                           .dims();
+    require_sorted(context, indices_of(ids), count);
+    if (is_sparse) require_in_range(context, "indices", indices_of(context.input(1)), 0, data.dim(0));
+
+    const MutableTensorView output = context.allocate_output(0, shape);
+    if (output.size() == 0) return;
+    Groups groups = group_sorted(context, indices_of(ids), count);
+    if (is_sparse) groups.rows = widened(context, indices_of(context.input(1)));
+    reduce_groups(context, rule, rows_of(data, shape), groups, output);
+  }
+};
+
+// Each segment's row, divided as the forward op divided its sum, and not yet rounded.
+Rows shares_of(KernelContext& context, Finish finish, const Rows& gradient, int64_t segment_count, IndexArray ids) {
+  auto* sizes = context.scratch<int64_t>(segment_count);
+  for (int64_t segment = 0; segment < segment_count; ++segment) sizes[segment] = 0;
+  for (int64_t i = 0; i < ids.size; ++i) ++sizes[ids[i]];
+  const int64_t width = gradient.width;
+  Rows shares{segment::total_dtype(gradient.dtype), nullptr, width};
+  dispatch(FloatTypes{}, gradient.dtype, [&]<class T>() {
+    const auto* whole = static_cast<const T*>(gradient.data);
+    auto* divided = context.scratch<Wide<T>>(segment_count * width);
+    context.parallel_for(segment_count, 4 * width, [&](int64_t first, int64_t last) {
+      for (int64_t row = first; row < last; ++row) {
+        if (sizes[row] == 0) continue;
+        const auto divisor = segment::divisor<Wide<T>>(finish, sizes[row]);
+        for (int64_t i = row * width; i < (row + 1) * width; ++i) divided[i] = widen(whole[i]) / divisor;
+      }
+    });
+    shares.data = divided;
+  });
+  return shares;
+}
+
+// The forward op with the roles of indices and ids exchanged.
+struct SparseSegmentGradient {
+  Finish forward_finish;
+
+  void operator()(KernelContext& context) const {
+    const TensorView gradient = context.input(0);
+    const IndexArray indices = indices_of(context.input(1));
+    const IndexArray ids = indices_of(context.input(2));
+    const int64_t dense_rows = context.input(3).to_int("output_dim0");
+    Dims shape =
+        sparse_segment_shape(gradient.shape(), context.input(1).shape(), context.input(2).shape(), dense_rows).dims();
+    require_in_range(context, "segment_ids", ids, 0, gradient.dim(0));
+    require_in_range(context, "indices", indices, 0, dense_rows);
+
+    const bool is_dense = context.output_count() == 1;
+    Groups groups;
+    if (!is_dense) {
+      groups = group_occurring_keys(context, indices, dense_rows);
+      output_targets(context, groups);
+      groups.targets = nullptr;
+      shape[0] = groups.count;
+    }
+    const MutableTensorView output = context.allocate_output(0, shape);
+    if (output.size() == 0) return;
+    if (is_dense) groups = group_by_key(context, indices, dense_rows);
+
+    auto* segments = context.scratch<int64_t>(ids.size);
+    for (int64_t i = 0; i < ids.size; ++i) segments[i] = ids[groups.rows[i]];
+    groups.rows = segments;
+    Rows source = rows_of(gradient, shape);
+    if (forward_finish != Finish::kStore) source = shares_of(context, forward_finish, source, gradient.dim(0), ids);
+    reduce_groups(context, segment::kSum, source, groups, output);
+  }
+
+  static void output_targets(KernelContext& context, const Groups& groups) {
+    const MutableTensorView targets = context.allocate_output(1, {groups.count});
+    dispatch(IndexTypes{}, targets.dtype(), [&]<class Index>() {
+      for (int64_t i = 0; i < groups.count; ++i) targets.data<Index>()[i] = static_cast<Index>(groups.targets[i]);
+    });
+  }
+};
+
+}  // namespace
+
+void register_segment_kernels(KernelTable& table) {
+  for (const auto& op : segment::kUnsortedOps) table.add_untyped<UnsortedSegment>(op.name, op.rule).types(op.dtypes);
+  for (const auto& op : segment::kSortedOps) table.add_untyped<SortedSegment>(op.name, op.rule, false).types(op.dtypes);
+  for (const auto& op : segment::kSparseOps) table.add_untyped<SortedSegment>(op.name, op.rule, true).types(op.dtypes);
+  for (const auto& op : segment::kSparseGradientOps) {
+    table.add_untyped<SparseSegmentGradient>(op.name, op.rule.finish).types(op.dtypes);
+  }
+}
+
+}  // namespace runnel::cpu
