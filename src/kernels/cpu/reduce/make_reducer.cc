@@ -3,32 +3,13 @@
 #include <limits>
 
 #include "kernels/cpu/reduce/reducer.h"
+#include "kernels/cpu/reduce/staging.h"
 
 namespace runnel::cpu {
 namespace {
 
 template <class T>
 inline constexpr bool kIsNarrowInteger = std::is_integral_v<T> && sizeof(T) < sizeof(int64_t);
-
-// Fixed steps through a local array let the compiler vectorise without proving that the pointers differ.
-template <class From, class To, To (*kConvert)(From)>
-void convert_each(const void* input, int64_t count, void* output) {
-  constexpr int kStep = 16;
-  const From* from = static_cast<const From*>(input);
-  To* to = static_cast<To*>(output);
-  int64_t i = 0;
-  for (; i + kStep <= count; i += kStep) {
-    To converted[kStep];
-    for (int j = 0; j < kStep; ++j) converted[j] = kConvert(from[i + j]);
-    std::memcpy(to + i, converted, sizeof converted);
-  }
-  for (; i < count; ++i) to[i] = kConvert(from[i]);
-}
-
-template <class T, class Accumulator>
-RUNNEL_INLINE Accumulator as_accumulator(T value) {
-  return static_cast<Accumulator>(value);  // NOLINT(bugprone-signed-char-misuse)
-}
 
 template <class T, class Accumulator>
 RUNNEL_INLINE Accumulator squared_magnitude(T value) {
@@ -104,7 +85,7 @@ template <Combiner kCombiner, class T, class Accumulator>
 Reducer plain_reducer() {
   Reducer reducer = bare_reducer<kCombiner, T, Accumulator>();
   if constexpr (sizeof(T) != sizeof(Accumulator)) {
-    reducer.load = convert_each<T, Accumulator, as_accumulator<T, Accumulator>>;
+    reducer.load = convert_each<T, Accumulator>;
     reducer.finish = finish_each<T, Accumulator, Reduction::kSum>;
   }
   return reducer;

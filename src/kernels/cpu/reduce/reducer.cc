@@ -169,10 +169,9 @@ struct Pass {
 };
 
 // Leaves `result_count` accumulators in `results`. The input is not empty.
-void run_passes(KernelContext& context, const Reducer& reducer, const TensorView& input, const Dims& mask,
+void run_passes(KernelContext& context, const Reducer& reducer, const void* input, Dims shape, const Dims& mask,
                 int64_t result_count, char* results) {
-  Pass pass{reducer.fold, reducer.load, reducer.input_size, input.data<char>()};
-  Dims shape = input.shape();
+  Pass pass{reducer.fold, reducer.load, reducer.input_size, static_cast<const char*>(input)};
   while (pass.output != results) {
     if (pass.split.length == 1) {
       pass.split = take_innermost_run(shape, mask);
@@ -191,10 +190,11 @@ void run_passes(KernelContext& context, const Reducer& reducer, const TensorView
 
 }  // namespace
 
-void reduce(KernelContext& context, const Reducer& reducer, const TensorView& input, const Dims& mask, void* output) {
+void reduce(KernelContext& context, const Reducer& reducer, const void* input, const Dims& shape, const Dims& mask,
+            void* output) {
   int64_t reduced_count = 1;
   int64_t count = reducer.values_per_element;
-  for (int axis = 0; axis < input.rank(); ++axis) (mask[axis] != 0 ? reduced_count : count) *= input.dim(axis);
+  for (int axis = 0; axis < shape.size(); ++axis) (mask[axis] != 0 ? reduced_count : count) *= shape[axis];
   if (count == 0) return;
 
   const int64_t size = reducer.fold.element_size;
@@ -202,7 +202,7 @@ void reduce(KernelContext& context, const Reducer& reducer, const TensorView& in
   if (reduced_count == 0) {
     for (int64_t i = 0; i < count; ++i) std::memcpy(accumulators + i * size, reducer.empty, size);
   } else {
-    run_passes(context, reducer, input, mask, count, accumulators);
+    run_passes(context, reducer, input, shape, mask, count, accumulators);
   }
   if (!reducer.finish) return;
   context.parallel_for(count, 4, [&](int64_t first, int64_t last) {

@@ -26,6 +26,7 @@ struct Reducer {
 Reducer make_reducer(Reduction reduction, DType dtype);
 
 // Reduces the axes that `mask` marks. `output` has the input's dtype.
-void reduce(KernelContext& context, const Reducer& reducer, const TensorView& input, const Dims& mask, void* output);
+void reduce(KernelContext& context, const Reducer& reducer, const void* input, const Dims& shape, const Dims& mask,
+            void* output);
 
 }  // namespace runnel::cpu

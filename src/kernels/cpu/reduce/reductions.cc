@@ -9,7 +9,8 @@ namespace runnel::cpu {
 namespace {
 
 void reduce_input(KernelContext& context, const Reducer& reducer, const Dims& mask, const Dims& result_shape) {
-  reduce(context, reducer, context.input(0), mask, context.allocate_output(0, result_shape).raw());
+  const TensorView input = context.input(0);
+  reduce(context, reducer, input.raw(), input.shape(), mask, context.allocate_output(0, result_shape).raw());
 }
 
 class ReduceAxes {
@@ -130,7 +131,7 @@ class ArgExtreme {
     if (output.size() == 0) return;
 
     void* extremes = context.scratch<char>(output.size() * reducer_.input_size);
-    reduce(context, reducer_, input, mask, extremes);
+    reduce(context, reducer_, input.raw(), shape, mask, extremes);
     const bool is_wide = output.dtype() == DType::kInt64;
     int64_t* positions = is_wide ? output.data<int64_t>() : context.scratch<int64_t>(output.size());
     const AxisSplit split = split_around(shape, axis, axis + 1);

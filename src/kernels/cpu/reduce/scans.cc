@@ -1,0 +1,131 @@
+// Running sums, products and log-sum-exps. Each line is one chain, from its first element to its last.
+#include "backend/kernel_table.h"
+#include "geometry/reduction.h"
+#include "kernels/cpu/reduce/fold.h"
+#include "kernels/cpu/reduce/staging.h"
+#include "numerics/functions.h"
+
+namespace runnel::cpu {
+namespace {
+
+template <Combiner kCombiner>
+struct Arithmetic {
+  static constexpr int64_t kCost = 2;
+
+  template <class T>
+  static T start() {
+    if constexpr (kCombiner == Combiner::kProduct) return T{1};
+    return T{};
+  }
+  template <class T>
+  static T step(T so_far, T value) {
+    return combine<kCombiner>(so_far, value);
+  }
+  template <class Real>
+  static auto vector_step() {
+    return real_fold(kCombiner, kDTypeOf<Real>).across_rows;
+  }
+};
+
+struct LogSumExp {
+  static constexpr int64_t kCost = 100;
+
+  template <class Real>
+  static Real start() {
+    return -infinity<Real>();
+  }
+  template <class Real>
+  static Real step(Real so_far, Real value) {
+    const Real high = maximum(so_far, value);
+    if (numerics::abs(high) == infinity<Real>()) return high;
+    return high + numerics::softplus(minimum(so_far, value) - high);
+  }
+  template <class Real>
+  static decltype(Fold::across_rows) vector_step() {
+    return nullptr;
+  }
+};
+
+// T is the type to compute in.
+template <class Rule, class T>
+class Scan {
+ public:
+  explicit Scan(const Attrs& attrs) : exclusive_(attrs.get_bool("exclusive")), reverse_(attrs.get_bool("reverse")) {
+    if constexpr (std::is_floating_point_v<T>) vector_step_ = Rule::template vector_step<T>();
+  }
+
+  void operator()(KernelContext& context) const {
+    const Dims shape = context.input(0).shape();
+    const int axis = canonical_axis(context.input(1).to_int("the axis"), shape.size());
+    const StagedOutput<T> output(context, 0, shape);
+    if (output.size() == 0) return;
+    const T* input = staged_input<T>(context, context.input(0));
+    const AxisSplit split = split_around(shape, axis, axis + 1);
+    const int64_t tile = split.inner < kTileWidth ? split.inner : kTileWidth;
+    const int64_t tiles = ceil_div(split.inner, tile);
+    context.parallel_for(split.outer * tiles, split.length * tile * Rule::kCost, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        const int64_t column = i % tiles * tile;
+        const int64_t start = (i / tiles * split.length + (reverse_ ? split.length - 1 : 0)) * split.inner + column;
+        scan_tile(input + start, split.length, reverse_ ? -split.inner : split.inner,
+                  split.inner - column < tile ? split.inner - column : tile, output.data() + start);
+      }
+    });
+    output.commit();
+  }
+
+ private:
+  static constexpr int64_t kTileWidth = 256;
+
+  void scan_tile(const T* input, int64_t length, int64_t stride, int64_t width, T* output) const {
+    if (exclusive_) {
+      for (int64_t i = 0; i < width; ++i) output[i] = Rule::template start<T>();
+      if (--length == 0) return;
+      output += stride;
+    }
+    for (int64_t i = 0; i < width; ++i) output[i] = canonical(input[i]);
+    if (width == 1) {
+      T so_far = input[0];
+      for (int64_t k = 1; k < length; ++k) {
+        so_far = Rule::step(so_far, input[k * stride]);
+        output[k * stride] = canonical(so_far);
+      }
+      return;
+    }
+    for (int64_t k = 1; k < length; ++k) {
+      const T* values = input + k * stride;
+      T* row = output + k * stride;
+      if (vector_step_ && width >= 8) {
+        vector_step_(row - stride, values, 1, 0, width, row);
+      } else {
+        for (int64_t i = 0; i < width; ++i) row[i] = canonical(Rule::step(row[i - stride], values[i]));
+      }
+    }
+  }
+
+  bool exclusive_;
+  bool reverse_;
+  decltype(Fold::across_rows) vector_step_ = nullptr;
+};
+
+// Integers wrap alike with and without a sign, so they share their code.
+template <class T>
+using Computed =
+    typename std::conditional_t<std::is_integral_v<T>, std::make_unsigned<T>, std::type_identity<Wide<T>>>::type;
+
+template <class T>
+using Cumsum = Scan<Arithmetic<Combiner::kSum>, Computed<T>>;
+template <class T>
+using Cumprod = Scan<Arithmetic<Combiner::kProduct>, Computed<T>>;
+template <class T>
+using CumulativeLogsumexp = Scan<LogSumExp, Wide<T>>;
+
+}  // namespace
+
+void register_scan_kernels(KernelTable& table) {
+  table.add<Cumsum, NumericTypes>("Cumsum").host_inputs({1});
+  table.add<Cumprod, NumericTypes>("Cumprod").host_inputs({1});
+  table.add<CumulativeLogsumexp, FloatTypes>("CumulativeLogsumexp").host_inputs({1});
+}
+
+}  // namespace runnel::cpu
