@@ -60,6 +60,14 @@ __device__ __forceinline__ Pack<T, kCount> load_pack(const T* source) {
 }
 
 template <int kCount, class T>
+__device__ __forceinline__ Pack<T, kCount> repeated_pack(T value) {
+  Pack<T, kCount> pack;
+#pragma unroll
+  for (int i = 0; i < kCount; ++i) pack[i] = value;
+  return pack;
+}
+
+template <int kCount, class T>
 __device__ __forceinline__ void store_pack(T* target, const Pack<T, kCount>& pack) {
   *reinterpret_cast<Pack<T, kCount>*>(target) = pack;
 }
