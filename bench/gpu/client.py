@@ -1,0 +1,220 @@
+"""Builds and runs graphs on one device, through the C API, with PyTorch tensors as the data."""
+
+import ctypes as c
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import torch
+
+DTYPES = {
+    torch.float32: 1,
+    torch.float64: 2,
+    torch.int32: 3,
+    torch.complex64: 8,
+    torch.int64: 9,
+    torch.bfloat16: 14,
+    torch.complex128: 18,
+    torch.float16: 19,
+}
+TORCH_DTYPES = {code: dtype for dtype, code in DTYPES.items()}
+UNKNOWN_SHAPE = torch.Size([-1])
+
+
+class Output(c.Structure):
+    """TF_Output."""
+
+    _fields_ = (("operation", c.c_void_p), ("index", c.c_int))
+
+
+POINTER, INT, INT64, SIZE, TEXT = c.c_void_p, c.c_int, c.c_int64, c.c_size_t, c.c_char_p
+# The result type, then the parameters.
+SIGNATURES: dict[str, tuple[Any, ...]] = {
+    "NewStatus": (POINTER,),
+    "GetCode": (INT, POINTER),
+    "Message": (TEXT, POINTER),
+    "NewGraph": (POINTER,),
+    "DeleteGraph": (None, POINTER),
+    "NewSessionOptions": (POINTER,),
+    "DeleteSessionOptions": (None, POINTER),
+    "NewSession": (POINTER, POINTER, POINTER, POINTER),
+    "DeleteSession": (None, POINTER, POINTER),
+    "SessionRun": (None, *[POINTER] * 4, INT, POINTER, POINTER, INT, POINTER, INT, POINTER, POINTER),
+    "NewOperation": (POINTER, POINTER, TEXT, TEXT),
+    "SetDevice": (None, POINTER, TEXT),
+    "AddInput": (None, POINTER, Output),
+    "AddInputList": (None, POINTER, POINTER, INT),
+    "SetAttrBool": (None, POINTER, TEXT, c.c_ubyte),
+    "SetAttrInt": (None, POINTER, TEXT, INT64),
+    "SetAttrIntList": (None, POINTER, TEXT, POINTER, INT),
+    "SetAttrShape": (None, POINTER, TEXT, POINTER, INT),
+    "SetAttrString": (None, POINTER, TEXT, TEXT, SIZE),
+    "SetAttrTensor": (None, POINTER, TEXT, POINTER, POINTER),
+    "SetAttrType": (None, POINTER, TEXT, INT),
+    "FinishOperation": (POINTER, POINTER, POINTER),
+    "OperationOutputType": (INT, Output),
+    "AllocateTensor": (POINTER, INT, POINTER, INT, SIZE),
+    "DeleteTensor": (None, POINTER),
+    "TensorData": (POINTER, POINTER),
+    "TensorByteSize": (SIZE, POINTER),
+    "TensorType": (INT, POINTER),
+    "NumDims": (INT, POINTER),
+    "Dim": (INT64, POINTER, INT),
+}
+
+
+def c_array(kind: Any, items: Sequence[Any]) -> Any:
+    return (kind * len(items))(*items)
+
+
+class Library:
+    """`library.Name` is the function TF_Name."""
+
+    def __init__(self, path: Path) -> None:
+        self._shared_object = c.CDLL(str(path))
+        self.status = self.NewStatus()
+
+    def __getattr__(self, name: str) -> Callable[..., Any]:
+        function = getattr(self._shared_object, "TF_" + name)
+        function.restype, *function.argtypes = SIGNATURES[name]
+        setattr(self, name, function)
+        return function  # type: ignore[no-any-return]
+
+    def check(self) -> None:
+        if self.GetCode(self.status) != 0:
+            raise RuntimeError(self.Message(self.status).decode())
+
+    def elements(self, tensor: int) -> torch.Tensor:
+        """A view of a TF_Tensor's memory."""
+        shape = [self.Dim(tensor, axis) for axis in range(self.NumDims(tensor))]
+        memory = (c.c_char * self.TensorByteSize(tensor)).from_address(self.TensorData(tensor))
+        return torch.frombuffer(memory, dtype=TORCH_DTYPES[self.TensorType(tensor)]).view(shape)
+
+    def new_tensor(self, value: torch.Tensor) -> int:
+        shape = c_array(INT64, value.shape)
+        tensor: int = self.AllocateTensor(DTYPES[value.dtype], shape, len(shape), value.nbytes)
+        self.elements(tensor).copy_(value)
+        return tensor
+
+
+@dataclass(frozen=True)
+class Variable:
+    handle: Output
+    value: Output
+
+
+Attribute: TypeAlias = bool | int | str | list[int] | torch.Size | torch.dtype | torch.Tensor
+
+
+class Graph:
+    """A graph with its session. Every node is pinned to the GPU, so none can fall back to the CPU unnoticed."""
+
+    def __init__(self, library: Library, device: str = "/device:GPU:0") -> None:
+        self._library = library
+        self._device = device.encode()
+        self._node_count = 0
+        self._graph = library.NewGraph()
+        options = library.NewSessionOptions()
+        self._session = library.NewSession(self._graph, options, library.status)
+        library.DeleteSessionOptions(options)
+        library.check()
+
+    def __enter__(self) -> "Graph":
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self._library.DeleteSession(self._session, self._library.status)
+        self._library.DeleteGraph(self._graph)
+
+    def op(self, kind: str, /, *inputs: Output | list[Output], **attributes: Attribute) -> Output:
+        """Adds a node and returns its first output, which also names the node as a target."""
+        library = self._library
+        self._node_count += 1
+        node = library.NewOperation(self._graph, kind.encode(), f"{kind}_{self._node_count}".encode())
+        library.SetDevice(node, self._device)
+        for given in inputs:
+            if isinstance(given, list):
+                library.AddInputList(node, c_array(Output, given), len(given))
+            else:
+                library.AddInput(node, given)
+        for name, value in attributes.items():
+            self._set_attribute(node, name.encode(), value)
+        operation = library.FinishOperation(node, library.status)
+        library.check()
+        return Output(operation, 0)
+
+    def constant(self, value: torch.Tensor) -> Output:
+        return self.op("Const", dtype=value.dtype, value=value)
+
+    def variable(self, initial: torch.Tensor) -> Variable:
+        """Keeps a tensor on the device. Unlike a constant, it cannot be folded away."""
+        variable = self._new_variable(initial.dtype, initial.shape)
+        feed = self.op("Placeholder", dtype=initial.dtype)
+        tensor = self._library.new_tensor(initial)
+        self._run([self.op("AssignVariableOp", variable.handle, feed)], feeds=[(feed, tensor)])
+        self._library.DeleteTensor(tensor)
+        return variable
+
+    def step(self, target: Output) -> Callable[[], object]:
+        """A function that runs one node, and leaves whatever it computes on the device."""
+        return lambda: self._run([target])
+
+    def step_into_variable(self, value: Output) -> Callable[[], object]:
+        """The same for a node without side effects. Assigning shares the buffer, so it moves no data."""
+        dtype = TORCH_DTYPES[self._library.OperationOutputType(value)]
+        return self.step(self.op("AssignVariableOp", self._new_variable(dtype, UNKNOWN_SHAPE).handle, value))
+
+    def fetch(self, value: Output) -> torch.Tensor:
+        """The value, as a PyTorch tensor on its default device."""
+        (tensor,) = self._run([], fetches=[value])
+        result = self._library.elements(tensor).to(torch.get_default_device(), copy=True)
+        self._library.DeleteTensor(tensor)
+        return result
+
+    def _new_variable(self, dtype: torch.dtype, shape: torch.Size) -> Variable:
+        name = f"variable_{self._node_count}"
+        handle = self.op("VarHandleOp", dtype=dtype, shape=shape, shared_name=name)
+        return Variable(handle, self.op("ReadVariableOp", handle, dtype=dtype))
+
+    def _set_attribute(self, node: int, name: bytes, value: Attribute) -> None:
+        library = self._library
+        match value:
+            case bool():
+                library.SetAttrBool(node, name, value)
+            case int():
+                library.SetAttrInt(node, name, value)
+            case str():
+                library.SetAttrString(node, name, value.encode(), len(value.encode()))
+            case list():
+                library.SetAttrIntList(node, name, c_array(INT64, value), len(value))
+            case torch.Size():
+                library.SetAttrShape(node, name, c_array(INT64, value), -1 if value is UNKNOWN_SHAPE else len(value))
+            case torch.dtype():
+                library.SetAttrType(node, name, DTYPES[value])
+            case _:
+                tensor = library.new_tensor(value)
+                library.SetAttrTensor(node, name, tensor, library.status)
+                library.DeleteTensor(tensor)
+                library.check()
+
+    def _run(
+        self, targets: Sequence[Output], feeds: Sequence[tuple[Output, int]] = (), fetches: Sequence[Output] = ()
+    ) -> list[int]:
+        results = (POINTER * len(fetches))()
+        self._library.SessionRun(
+            self._session,
+            None,
+            c_array(Output, [output for output, _ in feeds]),
+            c_array(POINTER, [tensor for _, tensor in feeds]),
+            len(feeds),
+            c_array(Output, fetches),
+            results,
+            len(fetches),
+            c_array(POINTER, [target.operation for target in targets]),
+            len(targets),
+            None,
+            self._library.status,
+        )
+        self._library.check()
+        return list(results)
