@@ -1,0 +1,154 @@
+// Picking, partitioning and stitching rows by their indices.
+#include "geometry/gather.h"
+
+#include <algorithm>
+
+#include "backend/kernel_table.h"
+#include "kernels/cpu/array/groups.h"
+#include "kernels/cpu/array/movement.h"
+
+namespace runnel::cpu {
+namespace {
+
+// "indices[1,2]", for the element at a flat position.
+std::string index_name(const Dims& shape, int64_t position) {
+  return shape.empty() ? "indices" : cat("indices", coordinates_of(shape, position));
+}
+
+std::span<const int64_t> checked_indices(KernelContext& context, const TensorView& tensor, int64_t limit) {
+  const auto indices = wide_ints(context, tensor);
+  for (const int64_t& index : indices) {
+    if (index < 0 || index >= limit) {
+      fail(Code::kInvalidArgument, index_name(tensor.shape(), &index - indices.data()), " = ", index, " is not in [0, ",
+           limit, ")");
+    }
+  }
+  return indices;
+}
+
+struct Gather {
+  explicit Gather(const KernelSetup& setup) : dtype(setup.dtype), batch_dims(setup.attrs.get_int_or("batch_dims", 0)) {}
+
+  void operator()(KernelContext& context) const {
+    const TensorView params = context.input(0);
+    require_variable_dtype(params, dtype);
+    const Dims shape = params.shape();
+    const auto wanted_axis = context.input_count() > 2 ? std::optional(context.input(2).to_int("axis")) : std::nullopt;
+    const GatherShape gather = gather_shape(shape, context.input(1).shape(), wanted_axis, batch_dims);
+    const MutableTensorView output = context.allocate_output(0, gather.output);
+    if (output.size() == 0) return;
+    const int64_t table_rows = shape[gather.axis];
+    const auto indices = checked_indices(context, context.input(1), table_rows);
+
+    // The axes before the indexed one count tables, and all tables of one batch entry share its indices.
+    const int64_t tables = product_of(shape, 0, gather.axis);
+    const int64_t tables_per_batch = product_of(shape, gather.batch_rank, gather.axis);
+    const int64_t picks = std::ssize(indices) / (tables / tables_per_batch);
+    const RunCopier run(dtype, product_of(shape, gather.axis + 1, shape.size()));
+    context.parallel_for(tables * picks, copy_cost(run.bytes()), [&](int64_t first, int64_t last) {
+      for (int64_t table = first / picks; table * picks < last; ++table) {
+        const int64_t begin = std::max<int64_t>(first - table * picks, 0);
+        const int64_t end = std::min(last - table * picks, picks);
+        run.gather(end - begin, &indices[table / tables_per_batch * picks + begin],
+                   params.data<char>() + table * table_rows * run.bytes(), nullptr,
+                   output.data<char>() + (table * picks + begin) * run.bytes());
+      }
+    });
+  }
+
+  DType dtype;
+  int64_t batch_dims;
+};
+
+struct GatherNd {
+  explicit GatherNd(const KernelSetup& setup) : dtype(setup.dtype) {
+    const std::string_view policy = setup.attrs.get_string_or("bad_indices_policy", "");
+    ignores_bad_indices = policy == "IGNORE";
+    require(ignores_bad_indices || policy.empty() || policy == "DEFAULT" || policy == "ERROR",
+            "bad_indices_policy must be DEFAULT, ERROR or IGNORE, but is '", policy, "'");
+  }
+
+  void operator()(KernelContext& context) const {
+    const TensorView params = context.input(0);
+    require_variable_dtype(params, dtype);
+    const Dims shape = params.shape();
+    Dims index_shape = context.input(1).shape();
+    const MutableTensorView output = context.allocate_output(0, gather_nd_shape(shape, index_shape));
+    if (output.size() == 0) return;
+    const auto depth = static_cast<int>(index_shape.back());
+    index_shape.pop_back();
+    const int64_t length = product_of(shape, depth, shape.size());
+    const int64_t count = output.size() / length;
+
+    const int64_t* indices = wide_ints(context, context.input(1)).data();
+    auto* rows = context.scratch<int64_t>(count);
+    context.parallel_for(count, 4 * int64_t{depth}, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        const int64_t* index = indices + i * depth;
+        rows[i] = flat_index_of(shape, index, depth);
+        if (rows[i] >= 0 || ignores_bad_indices) continue;
+        fail(Code::kInvalidArgument, index_name(index_shape, i), " = ", Dims(index, index + depth),
+             " does not index into params of shape ", shape);
+      }
+    });
+    gather_rows(context, params.raw(), rows, length, output,
+                ignores_bad_indices ? zero_run(context, dtype, length) : nullptr);
+  }
+
+  DType dtype;
+  bool ignores_bad_indices;
+};
+
+struct DynamicPartition {
+  void operator()(KernelContext& context) const {
+    const TensorView data = context.input(0);
+    Dims shape = trailing_sizes(data.shape(), context.input(1).shape());
+    const int64_t length = element_count(shape);
+    const Groups groups(context, wide_ints(context, context.input(1)), context.output_count(), "partition");
+    shape.insert(0, 0);
+    for (int i = 0; i < context.output_count(); ++i) {
+      shape[0] = std::ssize(groups[i]);
+      gather_rows(context, data.raw(), groups[i].data(), length, context.allocate_output(i, shape));
+    }
+  }
+};
+
+// The last of several rows with one index wins, and rows that no index names are zero.
+struct DynamicStitch {
+  void operator()(KernelContext& context) const {
+    const int count = context.input_count() / 2;
+    Dims shape = trailing_sizes(context.input(count).shape(), context.input(0).shape());
+    int64_t rows = 0;
+    for (int i = 0; i < count; ++i) {
+      const Dims row_shape = trailing_sizes(context.input(count + i).shape(), context.input(i).shape());
+      require(row_shape == shape, "data[0] has rows of shape ", shape, ", but data[", i, "] of shape ", row_shape);
+      for (const int64_t index : context.input(i).values<int32_t>()) {
+        require(index >= 0, "indices[", i, "] holds the negative index ", index);
+        rows = std::max(rows, index + 1);
+      }
+    }
+    const RunCopier run(context.input(count).dtype(), element_count(shape));
+    shape.insert(0, rows);
+    const MutableTensorView merged = allocate_filled(context, 0, shape, kZeroElement);
+    for (int i = 0; i < count; ++i) {
+      const auto indices = wide_ints(context, context.input(i));
+      run.scatter(std::ssize(indices), indices.data(), context.input(count + i).data<char>(), run.bytes(),
+                  merged.data<char>());
+    }
+  }
+};
+
+}  // namespace
+
+void register_gather_kernels(KernelTable& table) {
+  table.add_untyped<Gather>("Gather").typed_by("Tparams").types(kDataTypes);
+  table.add_untyped<Gather>("GatherV2").typed_by("Tparams").types(kDataTypes);
+  table.add_untyped<Gather>("ResourceGather").typed_by("dtype").types(kDataTypes);
+  table.add_untyped<GatherNd>("GatherNd").typed_by("Tparams").types(kDataTypes);
+  table.add_untyped<GatherNd>("ResourceGatherNd").typed_by("dtype").types(kDataTypes);
+  table.add_untyped<DynamicPartition>("DynamicPartition").types(kDataTypes);
+  table.add_untyped<DynamicStitch>("DynamicStitch").types(kDataTypes);
+  table.add_untyped<DynamicStitch>("ParallelDynamicStitch").types(kDataTypes);
+}
+
+}  // namespace runnel::cpu

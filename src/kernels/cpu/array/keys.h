@@ -1,0 +1,28 @@
+// Unsigned integers that compare as the elements of a tensor do, so that one sort or search serves every dtype.
+#pragma once
+
+#include "backend/kernel_context.h"
+
+namespace runnel::cpu {
+
+// Both zeros have one key. Every NaN has this one, above all numbers.
+inline constexpr uint64_t kNanKey = UINT64_MAX;
+
+// Reads a tensor of a real dtype, or bool.
+class KeyReader {
+ public:
+  explicit KeyReader(const TensorView& tensor);
+
+  void read(int64_t first, int64_t count, uint64_t* keys) const { read_(data_, first, count, keys); }
+  uint64_t operator[](int64_t index) const {
+    uint64_t key = 0;
+    read(index, 1, &key);
+    return key;
+  }
+
+ private:
+  const void* data_;
+  void (*read_)(const void* data, int64_t first, int64_t count, uint64_t* keys) = nullptr;
+};
+
+}  // namespace runnel::cpu

@@ -1,0 +1,160 @@
+// Sparse tensors in coordinate form: a matrix of indices, a vector of values and a dense shape.
+#include <algorithm>
+#include <numeric>
+
+#include "backend/kernel_table.h"
+#include "kernels/cpu/array/groups.h"
+#include "kernels/cpu/array/movement.h"
+
+namespace runnel::cpu {
+namespace {
+
+// Where entry `entry` of a matrix of indices lies in a dense tensor. Fails if that is outside it.
+int64_t dense_position(const int64_t* indices, int64_t entry, const Dims& shape) {
+  const int64_t* index = indices + entry * shape.size();
+  const int64_t position = flat_index_of(shape, index, shape.size());
+  if (position < 0) {
+    fail(Code::kInvalidArgument, "indices[", entry, "] = ", Dims(index, index + shape.size()),
+         " is out of bounds for shape ", shape);
+  }
+  return position;
+}
+
+void require_matching_parts(const TensorView& indices, const TensorView& values, const TensorView& shape) {
+  indices.require_rank(2, "indices");
+  values.require_rank(1, "values");
+  shape.require_rank(1, "the dense shape");
+  require(indices.dim(0) == values.size() && indices.dim(1) == shape.size(), "indices must have shape [", values.size(),
+          ",", shape.size(), "], to match the values and the dense shape, but has ", indices.shape());
+}
+
+struct SparseToDense {
+  explicit SparseToDense(const Attrs& attrs) : checks_order(attrs.get_bool("validate_indices")) {}
+
+  void operator()(KernelContext& context) const {
+    const TensorView indices = context.input(0);
+    const TensorView values = context.input(2);
+    if (indices.rank() > 2) indices.require_rank(2, "sparse_indices");
+    const int64_t count = indices.rank() > 0 ? indices.dim(0) : 1;
+    const int64_t rank = indices.rank() > 1 ? indices.dim(1) : 1;
+    const Dims shape = context.input(1).require_rank(1, "output_shape").to_ints();
+    require(shape.size() == rank, "output_shape ", shape, " must have ", rank, " entries, as each index has");
+    require(values.rank() == 0 || (values.rank() == 1 && values.size() == count), "sparse_values must be a scalar or ",
+            count, " values, but has shape ", values.shape());
+    const MutableTensorView dense =
+        allocate_filled(context, 0, shape, scalar_element(context.input(3), "default_value"));
+
+    const int64_t* coordinates = wide_ints(context, indices).data();
+    auto* positions = context.scratch<int64_t>(count);
+    for (int64_t i = 0; i < count; ++i) {
+      positions[i] = dense_position(coordinates, i, shape);
+      if (checks_order && i > 0 && positions[i] <= positions[i - 1]) {
+        fail(Code::kInvalidArgument, "indices[", i, "] = ", coordinates_of(shape, positions[i]),
+             positions[i] < positions[i - 1] ? " is out of order; SparseReorder sorts indices" : " is repeated");
+      }
+    }
+    const RunCopier element(dense.dtype(), 1);
+    element.scatter(count, positions, values.data<char>(), values.rank() == 0 ? 0 : element.bytes(),
+                    dense.data<char>());
+  }
+
+  bool checks_order;
+};
+
+struct SparseReshape {
+  void operator()(KernelContext& context) const {
+    const TensorView indices = context.input(0).require_rank(2, "input_indices");
+    const Dims old_shape = context.input(1).require_rank(1, "input_shape").to_ints();
+    require(indices.dim(1) == old_shape.size(), "input_indices must have a column for each axis of shape ", old_shape);
+    const Dims shape = resolve(context.input(2).require_rank(1, "new_shape").to_ints(), element_count(old_shape));
+    output_ints(context, 1, {shape.size()}, shape.data());
+    if (shape == old_shape) return context.forward_input(0, 0, indices.shape());
+    auto* result = context.allocate_output(0, {indices.dim(0), shape.size()}).data<int64_t>();
+    context.parallel_for(indices.dim(0), 30 * int64_t{shape.size()}, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) {
+        const Dims coordinates = coordinates_of(shape, dense_position(indices.data<int64_t>(), i, old_shape));
+        std::copy(coordinates.begin(), coordinates.end(), result + i * shape.size());
+      }
+    });
+  }
+
+  // Gives the size that may be -1 its value.
+  static Dims resolve(const Dims& wanted, int64_t size) {
+    Dims shape = wanted;
+    if (int64_t* open = std::find(shape.begin(), shape.end(), -1); open != shape.end()) {
+      *open = 1;
+      const int64_t rest = element_count(shape);
+      require(rest > 0, "the -1 in shape ", wanted, " could be any size");
+      *open = size / rest;
+    }
+    require(element_count(shape) == size, "cannot reshape a sparse tensor of ", size, " dense elements to ", wanted);
+    return shape;
+  }
+};
+
+struct SparseReorder {
+  void operator()(KernelContext& context) const {
+    const TensorView indices = context.input(0);
+    const TensorView values = context.input(1);
+    require_matching_parts(indices, values, context.input(2));
+    const int64_t rank = indices.dim(1);
+    auto* order = context.scratch<int64_t>(values.size());
+    std::iota(order, order + values.size(), 0);
+    std::sort(order, order + values.size(), [rank, all = indices.data<int64_t>()](int64_t a, int64_t b) {
+      for (int64_t axis = 0; axis < rank; ++axis) {
+        if (all[a * rank + axis] != all[b * rank + axis]) return all[a * rank + axis] < all[b * rank + axis];
+      }
+      return a < b;
+    });
+    gather_rows(context, indices.raw(), order, rank, context.allocate_output(0, indices.shape()));
+    gather_rows(context, values.raw(), order, 1, context.allocate_output(1, values.shape()));
+  }
+};
+
+struct SparseFillEmptyRows {
+  void operator()(KernelContext& context) const {
+    const TensorView indices = context.input(0);
+    const TensorView values = context.input(1);
+    require_matching_parts(indices, values, context.input(2));
+    const char* filler = scalar_element(context.input(3), "default_value");
+    const int64_t rank = indices.dim(1);
+    require(rank > 0, "dense_shape must not be empty");
+    const int64_t rows = *context.input(2).data<int64_t>();
+    bool* is_empty = context.allocate_output(2, {rows}).data<bool>();
+    const Groups entries(context, indices.values<int64_t>(), rows, "row", rank);
+    int64_t count = values.size();
+    for (int64_t row = 0; row < rows; ++row) {
+      is_empty[row] = entries[row].empty();
+      count += is_empty[row] ? 1 : 0;
+    }
+
+    auto* new_indices = context.allocate_output(0, {count, rank}).data<int64_t>();
+    auto* new_place = context.allocate_output(3, {values.size()}).data<int64_t>();
+    auto* sources = context.scratch<int64_t>(count);
+    int64_t next = 0;
+    for (int64_t row = 0; row < rows; ++row) {
+      if (is_empty[row]) {
+        std::fill_n(new_indices + next * rank, rank, 0);
+        new_indices[next * rank] = row;
+        sources[next++] = -1;
+      }
+      for (const int64_t entry : entries[row]) {
+        std::copy_n(indices.data<int64_t>() + entry * rank, rank, new_indices + next * rank);
+        new_place[entry] = next;
+        sources[next++] = entry;
+      }
+    }
+    gather_rows(context, values.raw(), sources, 1, context.allocate_output(1, {count}), filler);
+  }
+};
+
+}  // namespace
+
+void register_sparse_kernels(KernelTable& table) {
+  table.add_untyped<SparseToDense>("SparseToDense").types(kDataTypes);
+  table.add_untyped<SparseReshape>("SparseReshape");
+  table.add_untyped<SparseReorder>("SparseReorder").types(kDataTypes);
+  table.add_untyped<SparseFillEmptyRows>("SparseFillEmptyRows").types(kDataTypes);
+}
+
+}  // namespace runnel::cpu
