@@ -1,0 +1,122 @@
+#include "kernels/cpu/products/contraction.h"
+
+#include <algorithm>
+
+#include "kernels/cpu/products/epilogue.h"
+#include "kernels/cpu/products/padded_image.h"
+#include "kernels/cpu/products/tiled_product.h"
+#include "numerics/scalar.h"
+
+namespace runnel::cpu {
+namespace {
+
+// One output at a time: for integers, and for batches of dot products, which would leave a tile almost empty.
+template <class T>
+void contract_plainly(KernelContext& context, const Contraction& contraction, const T* a, const T* b, T* c) {
+  const int64_t length = contraction.inner.count();
+  context.parallel_for(contraction.outer.count(), 4 * length + 4, [&](int64_t first, int64_t last) {
+    contraction.outer.for_each(first, last, [&](const Offsets& output) {
+      T total = 0;
+      for (int64_t start = 0; start < length; start += kChainLength) {
+        T chain = 0;
+        contraction.inner.for_each(start, std::min(start + kChainLength, length), [&](const Offsets& term) {
+          chain = mul_add(a[output.a + term.a], b[output.b + term.b], chain);
+        });
+        total = start == 0 ? chain : add(total, chain);
+      }
+      c[output.c] = canonical(total);
+    });
+  });
+}
+
+void assign_roles(const Contraction& contraction, bool swap_factors, ProductLoops& loops) {
+  const auto oriented = [&](const Axis& axis) { return swap_factors ? Axis{axis.size, axis.b, axis.a, axis.c} : axis; };
+  for (const Axis& original : contraction.outer) {
+    const Axis axis = oriented(original);
+    (axis.b == 0 ? loops.rows : axis.a == 0 ? loops.columns : loops.batch).push_back(axis);
+  }
+  for (const Axis& axis : contraction.inner) loops.inner.push_back(oriented(axis));
+}
+
+// Tiles hold columns in vector lanes, so the factors change places if the rows suit that better.
+bool is_better_swapped(KernelContext& context, const ProductLoops& loops, const Factor& a) {
+  if (a.padded || loops.rows.empty() || !loops.rows.is_dense_in(&Axis::c)) return false;
+  return !loops.columns.empty() || loops.rows.is_dense_in(&Axis::a) || (a.input >= 0 && context.is_long_lived(a.input));
+}
+
+template <class T>
+void contract_reals(KernelContext& context, const Contraction& contraction, const Factor& a, const Factor& b, T* c,
+                    const Epilogue* epilogue) {
+  ProductLoops loops;
+  assign_roles(contraction, false, loops);
+  if (is_better_swapped(context, loops, a)) {
+    ProductLoops swapped;
+    assign_roles(contraction, true, swapped);
+    return multiply_in_tiles(context, swapped, b, a, c, epilogue);
+  }
+  if (std::is_same_v<T, float> && loops.columns.empty() && loops.batch.innermost().a == 1) {
+    loops.lanewise = true;
+    loops.columns.push_back(loops.batch.innermost());
+    loops.batch.pop_back();
+  }
+  if (loops.rows.empty() && loops.columns.empty() && !a.padded && !epilogue) {
+    return contract_plainly(context, contraction, static_cast<const T*>(a.data), static_cast<const T*>(b.data), c);
+  }
+  multiply_in_tiles(context, loops, a, b, c, epilogue);
+}
+
+// A complex product is a real one with twice the columns and twice the terms: `b` is spread into the plane that
+// multiplies the real parts of `a`, and the plane that multiplies its imaginary parts.
+template <class T>
+void contract_complexes(KernelContext& context, const Contraction& contraction, const Factor& a, const Factor& b,
+                        T* c) {
+  const int64_t last_term = contraction.inner.count() - 1;
+  const int64_t span = last_term < 0 ? 0
+                                     : contraction.outer.offsets(contraction.outer.count() - 1).b +
+                                           contraction.inner.offsets(last_term).b + 1;
+  auto* planes = context.scratch<Complex<T>>(2 * span);
+  context.parallel_for(span, 2, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      const Complex<T> stored = static_cast<const Complex<T>*>(b.data)[i];
+      const Complex<T> value = b.conjugate ? conjugate(stored) : stored;
+      planes[i] = value;
+      planes[span + i] = a.conjugate ? Complex<T>{value.im, -value.re} : Complex<T>{-value.im, value.re};
+    }
+  });
+  Contraction real;
+  for (const Axis& axis : contraction.outer) real.outer.push_back({axis.size, 2 * axis.a, 2 * axis.b, 2 * axis.c});
+  for (const Axis& axis : contraction.inner) real.inner.push_back({axis.size, 2 * axis.a, 2 * axis.b, 0});
+  real.outer.push_back({2, 0, 1, 1});
+  real.inner.push_back({2, 1, 2 * span, 0});
+  contract_reals(context, real, {a.data, a.input}, {planes}, c, nullptr);
+}
+
+}  // namespace
+
+void contract(KernelContext& context, DType dtype, const Contraction& contraction, const Factor& a, const Factor& b,
+              void* c, const Epilogue* epilogue) {
+  if (contraction.outer.count() == 0) return;
+  switch (dtype) {
+    case DType::kFloat:
+      return contract_reals(context, contraction, a, b, static_cast<float*>(c), epilogue);
+    case DType::kDouble:
+      return contract_reals(context, contraction, a, b, static_cast<double*>(c), nullptr);
+    case DType::kComplex64:
+      return contract_complexes(context, contraction, a, b, static_cast<float*>(c));
+    case DType::kComplex128:
+      return contract_complexes(context, contraction, a, b, static_cast<double*>(c));
+    default:
+      return contract_plainly(context, contraction,
+                              static_cast<const int64_t*>(a.padded ? a.padded->materialize(context) : a.data),
+                              static_cast<const int64_t*>(b.data), static_cast<int64_t*>(c));
+  }
+}
+
+void add_matrix_axes(Contraction& contraction, int64_t rows, int64_t columns, int64_t inner, bool transpose_a,
+                     bool transpose_b) {
+  contraction.outer.push_back({rows, transpose_a ? 1 : inner, 0, columns});
+  contraction.outer.push_back({columns, 0, transpose_b ? inner : 1, 1});
+  contraction.inner.push_back({inner, transpose_a ? rows : 1, transpose_b ? 1 : columns, 0});
+}
+
+}  // namespace runnel::cpu

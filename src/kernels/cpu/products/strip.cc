@@ -1,0 +1,189 @@
+#include "kernels/cpu/products/strip.h"
+
+#include <cstring>
+
+#include "kernels/cpu/products/epilogue.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/products/strip.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/products/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::HWY_NAMESPACE {
+namespace {
+
+// With the vectors of `b` and one of `a`, six rows of sums just fit the 16 registers of AVX2, or the 32 of AVX-512.
+template <class T, bool kLanewise>
+constexpr int kPanelVectors = kLanes<T> * sizeof(T) == 64 && std::is_same_v<T, float> && !kLanewise ? 4 : 2;
+// Two FMA units of latency 4 need this many independent sums.
+constexpr int kSingleRowVectors = 8;
+
+template <class T, bool kLanewise, int kRows, int kVectors, bool kPartial>
+HWY_NOINLINE void multiply_tiles(const Strip<T>& strip, int64_t first_row, int64_t last_row, int64_t column) {
+  constexpr int kPerPanel = kPanelVectors<T, kLanewise>;
+  constexpr int64_t kPanelWidth = kPerPanel * kLanes<T>;
+  using Sums = Tile<T, kRows, kVectors, kPartial>;
+  const int64_t partial = strip.columns - column;
+  const int64_t panel_column = column / kPanelWidth * kPanelWidth;
+  const T* const panel = strip.b + column / kPanelWidth * strip.panel_stride + column % kPanelWidth;
+  const int64_t packed_step = (HWY_MIN(strip.columns - panel_column, kPanelWidth) + kLanes<T> - 1) & -kLanes<T>;
+  const int64_t b_step = strip.packed ? packed_step : strip.terms.b_step;
+  const int64_t a_step = strip.terms.a_step;
+  const int64_t panel_stride = strip.panel_stride;
+  const int64_t prefetch_step = strip.prefetch_step;
+  const char* prefetch = static_cast<const char*>(strip.prefetch);
+
+  for (int64_t row = first_row; row < last_row; row += kRows) {
+    const int64_t* c_rows = strip.rows->c + row;
+    Sums sums;
+    sums.start(strip.initial ? strip.initial + column : nullptr, c_rows, partial);
+    const T* a[kRows];
+    RUNNEL_UNROLLED(r, kRows) a[r] = strip.a + strip.rows->a[row + r] + (kLanewise ? column : 0);
+
+    const T* b = panel;
+    for (const Run* run = strip.terms.begin; run != strip.terms.end; ++run) {
+      if (!strip.packed) b = panel + run->b;
+      int64_t k = run->a;
+      const int64_t end = k + run->length * a_step;
+      do {
+        typename Sums::Vector bs[kVectors];
+        RUNNEL_UNROLLED(v, kVectors) {
+          bs[v] = Sums::load(b + v / kPerPanel * panel_stride + v % kPerPanel * kLanes<T>, partial);
+        }
+        RUNNEL_UNROLLED(r, kRows) {
+          RUNNEL_UNROLLED(v, kVectors) {
+            const auto as = kLanewise ? Sums::load(a[r] + k + v * kLanes<T>, partial) : hn::Set(Tag<T>(), a[r][k]);
+            sums.at[r][v] = mul_add_lanes(as, bs[v], sums.at[r][v]);
+          }
+        }
+        if constexpr (kRows > 1 && !kLanewise) {
+          __builtin_prefetch(prefetch, 0, 2);
+          prefetch += prefetch_step;
+        }
+        b += b_step;
+        k += a_step;
+      } while (k != end);
+    }
+
+    if constexpr (std::is_same_v<T, float>) {
+      if (strip.epilogue) sums.finish(*strip.epilogue, strip.channel + column, strip.element + column, c_rows, partial);
+    }
+    sums.store(strip.c + column, c_rows, partial);
+  }
+}
+
+// Four rows still keep the FMA units busy, so one or two left over are shared out as 4 + 4 rather than 6 + 4.
+template <class T, bool kLanewise, int kVectors, bool kPartial = false>
+void multiply_rows(const Strip<T>& strip, int64_t column) {
+  const int64_t rows = strip.rows->count;
+  if (rows == 1) return multiply_tiles<T, kLanewise, 1, kVectors, kPartial>(strip, 0, 1, column);
+  const int64_t left_over = rows % kTileRows;
+  int64_t tall = left_over == kTileRows - 1 ? rows : rows - left_over;
+  if (tall > 0 && (left_over == 1 || left_over == 2)) tall -= kTileRows;
+  if (tall > 0) multiply_tiles<T, kLanewise, kTileRows, kVectors, kPartial>(strip, 0, tall, column);
+  if (tall < rows) multiply_tiles<T, kLanewise, 4, kVectors, kPartial>(strip, tall, rows, column);
+}
+
+template <class T, bool kLanewise>
+void multiply_strip(const Strip<T>& strip) {
+  constexpr int kPerPanel = kPanelVectors<T, kLanewise>;
+  int64_t column = 0;
+  const auto take = [&](int vectors) {
+    if (strip.columns - column < vectors * kLanes<T>) return false;
+    column += vectors * kLanes<T>;
+    return true;
+  };
+  int64_t first = 0;
+  for (; take(kSingleRowVectors); first = column) {
+    multiply_tiles<T, kLanewise, 1, kSingleRowVectors, false>(strip, 0, 1, first);
+  }
+  for (; take(kPerPanel); first = column) multiply_rows<T, kLanewise, kPerPanel>(strip, first);
+  if constexpr (kPerPanel > 2) {
+    if (take(3)) multiply_rows<T, kLanewise, 3>(strip, first);
+    if (take(2)) multiply_rows<T, kLanewise, 2>(strip, first);
+  }
+  if (take(1)) multiply_rows<T, kLanewise, 1>(strip, first);
+  if (column < strip.columns) multiply_rows<T, kLanewise, 1, true>(strip, column);
+}
+
+// Transposes as much of a run as fits blocks of 4 by 4 floats, for four columns. Returns the number of terms done.
+template <class T>
+HWY_INLINE int64_t transpose_quads([[maybe_unused]] const T* b, [[maybe_unused]] const int64_t* column_offsets,
+                                   [[maybe_unused]] int64_t length, [[maybe_unused]] T* target,
+                                   [[maybe_unused]] int64_t width) {
+#if HWY_TARGET != HWY_SCALAR
+  if constexpr (std::is_same_v<T, float>) {
+    const hn::Full128<float> d;
+    for (int64_t k = 0; k + 4 <= length; k += 4) {
+      hn::Vec<decltype(d)> in[4];
+      RUNNEL_UNROLLED(i, 4) in[i] = hn::LoadU(d, b + column_offsets[i] + k);
+      const auto low02 = hn::InterleaveLower(d, in[0], in[2]);
+      const auto low13 = hn::InterleaveLower(d, in[1], in[3]);
+      const auto high02 = hn::InterleaveUpper(d, in[0], in[2]);
+      const auto high13 = hn::InterleaveUpper(d, in[1], in[3]);
+      hn::StoreU(hn::InterleaveLower(d, low02, low13), d, target + k * width);
+      hn::StoreU(hn::InterleaveUpper(d, low02, low13), d, target + (k + 1) * width);
+      hn::StoreU(hn::InterleaveLower(d, high02, high13), d, target + (k + 2) * width);
+      hn::StoreU(hn::InterleaveUpper(d, high02, high13), d, target + (k + 3) * width);
+    }
+    return length & -4;
+  }
+#endif
+  return 0;
+}
+
+template <class T>
+void pack_panel(const T* b, const Terms& terms, const int64_t* column_offsets, int64_t columns, T* target) {
+  const Tag<T> d;
+  const int64_t whole = columns & -kLanes<T>;
+  const int64_t width = (columns + kLanes<T> - 1) & -kLanes<T>;
+  const int64_t b_step = terms.b_step;
+  for (const Run* run = terms.begin; run != terms.end; target += run++->length * width) {
+    const T* source = b + run->b;
+    const int64_t length = run->length;
+    if (!column_offsets) {
+      for (int64_t k = 0; k < length; ++k, source += b_step) {
+        for (int64_t i = 0; i < whole; i += kLanes<T>) hn::StoreU(hn::LoadU(d, source + i), d, target + k * width + i);
+        if (whole < width) hn::StoreU(load_first(source + whole, columns - whole), d, target + k * width + whole);
+      }
+      continue;
+    }
+    int64_t done = 0;
+    for (int64_t i = 0; i < columns; ++i) {
+      if (i % 4 == 0) {
+        done = b_step == 1 && i + 4 <= columns ? transpose_quads(source, column_offsets + i, length, target + i, width)
+                                               : 0;
+      }
+      for (int64_t k = done; k < length; ++k) target[k * width + i] = source[column_offsets[i] + k * b_step];
+    }
+  }
+}
+
+}  // namespace
+
+template <class T, bool kLanewise>
+StripKernels<T> target_strip_kernels() {
+  return {kLanes<T>, kPanelVectors<T, kLanewise> * kLanes<T>, multiply_strip<T, kLanewise>, pack_panel<T>};
+}
+
+}  // namespace runnel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::cpu {
+
+template <>
+StripKernels<float> strip_kernels(bool lanewise) {
+  return lanewise ? RUNNEL_FOR_TARGET(target_strip_kernels<float, true>)()
+                  : RUNNEL_FOR_TARGET(target_strip_kernels<float, false>)();
+}
+
+template <>
+StripKernels<double> strip_kernels(bool /*lanewise*/) {
+  return RUNNEL_FOR_TARGET(target_strip_kernels<double, false>)();
+}
+
+}  // namespace runnel::cpu
+#endif

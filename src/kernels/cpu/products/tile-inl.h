@@ -1,0 +1,161 @@
+// A block of sums held in vector registers, and its epilogue. Include it after foreach_target.h.
+#if defined(RUNNEL_KERNELS_CPU_PRODUCTS_TILE_INL_H_) == defined(HWY_TARGET_TOGGLE)
+#ifdef RUNNEL_KERNELS_CPU_PRODUCTS_TILE_INL_H_
+#undef RUNNEL_KERNELS_CPU_PRODUCTS_TILE_INL_H_
+#else
+#define RUNNEL_KERNELS_CPU_PRODUCTS_TILE_INL_H_
+#endif
+
+#include "kernels/cpu/products/epilogue.h"
+#include "kernels/cpu/products/strip.h"
+#include "kernels/cpu/simd/lanes-inl.h"
+
+// An array stays in registers only if every loop over it is unrolled.
+#undef RUNNEL_UNROLLED
+#define RUNNEL_UNROLLED(index, count) HWY_UNROLL(8) for (int index = 0; index < (count); ++index)
+
+#undef RUNNEL_TARGET_IS_AVX
+#define RUNNEL_TARGET_IS_AVX (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::HWY_NAMESPACE {
+
+template <class T>
+using Tag = hn::ScalableTag<T>;
+template <class T>
+inline constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+// These two touch no memory beyond `count` elements. The other lanes load as zeros.
+template <class T>
+HWY_INLINE hn::Vec<Tag<T>> load_first(const T* source, int64_t count) {
+#if RUNNEL_TARGET_IS_AVX
+  return hn::MaskedLoad(hn::FirstN(Tag<T>(), count), Tag<T>(), source);
+#else
+  T lanes[kLanes<T>] = {};
+  for (int64_t i = 0; i < count && i < kLanes<T>; ++i) lanes[i] = source[i];
+  return hn::LoadU(Tag<T>(), lanes);
+#endif
+}
+
+template <class T>
+HWY_INLINE void store_first(hn::Vec<Tag<T>> value, T* target, int64_t count) {
+#if RUNNEL_TARGET_IS_AVX
+  hn::BlendedStore(value, hn::FirstN(Tag<T>(), count), Tag<T>(), target);
+#else
+  T lanes[kLanes<T>];
+  hn::StoreU(value, Tag<T>(), lanes);
+  for (int64_t i = 0; i < count && i < kLanes<T>; ++i) target[i] = lanes[i];
+#endif
+}
+
+// As maximum_lanes and minimum_lanes, for a bound that is not NaN. x86 returns the second operand on a NaN or a tie.
+template <class V>
+HWY_INLINE V raised_to(V value, V bound) {
+  return RUNNEL_TARGET_IS_AVX ? hn::Max(bound, value) : maximum_lanes(value, bound);
+}
+
+template <class V>
+HWY_INLINE V lowered_to(V value, V bound) {
+  return RUNNEL_TARGET_IS_AVX ? hn::Min(bound, value) : minimum_lanes(value, bound);
+}
+
+// A partial tile is one vector wide, and uses its first `partial` lanes.
+template <class T, int kRows, int kVectors, bool kPartial>
+struct Tile {
+  using Vector = hn::Vec<Tag<T>>;
+
+  static HWY_INLINE Vector load(const T* source, int64_t partial) {
+    return kPartial ? load_first(source, partial) : hn::LoadU(Tag<T>(), source);
+  }
+
+  HWY_INLINE void start(const T* initial, const int64_t* rows, int64_t partial) {
+    if (initial) {
+      RUNNEL_UNROLLED(r, kRows)
+      RUNNEL_UNROLLED(v, kVectors) at[r][v] = load(initial + rows[r] + v * kLanes<T>, partial);
+    } else {
+      RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(v, kVectors) at[r][v] = hn::Zero(Tag<T>());
+    }
+  }
+
+  template <StageKind kKind>
+  HWY_INLINE void combine(const T* operand, const int64_t* rows, int64_t partial) {
+    RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(v, kVectors) {
+      const Vector other = load(operand + rows[r] + v * kLanes<T>, partial);
+      if constexpr (kKind == StageKind::kAdd) at[r][v] = hn::Add(at[r][v], other);
+      if constexpr (kKind == StageKind::kSubtract) at[r][v] = hn::Sub(at[r][v], other);
+      if constexpr (kKind == StageKind::kMultiply) at[r][v] = hn::Mul(at[r][v], other);
+      if constexpr (kKind == StageKind::kMaximum) at[r][v] = maximum_lanes(at[r][v], other);
+      if constexpr (kKind == StageKind::kMinimum) at[r][v] = minimum_lanes(at[r][v], other);
+    }
+  }
+
+  template <StageKind kKind>
+  HWY_INLINE void activate(T parameter) {
+    const Vector zero = hn::Zero(Tag<T>());
+    const Vector other = hn::Set(Tag<T>(), parameter);
+    RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(v, kVectors) {
+      const Vector value = at[r][v];
+      if constexpr (kKind == StageKind::kRelu) at[r][v] = raised_to(value, zero);
+      if constexpr (kKind == StageKind::kRelu6) at[r][v] = lowered_to(raised_to(value, zero), other);
+      if constexpr (kKind == StageKind::kLeakyRelu) {
+        at[r][v] = hn::IfThenElse(hn::Gt(value, zero), value, hn::Mul(value, other));
+      }
+    }
+  }
+
+  // Every stage turns a NaN into a NaN, so making them canonical can wait for the store.
+  HWY_INLINE void finish(const Epilogue& epilogue, int64_t channel, int64_t element, const int64_t* c_rows,
+                         int64_t partial) {
+    static constexpr int64_t kSameRow[kTileRows] = {};
+    for (const Stage* stage = epilogue.stages; stage != epilogue.stages + epilogue.count; ++stage) {
+      const int64_t first = stage->per_element ? element : channel;
+      const int64_t* rows = stage->per_element ? c_rows : kSameRow;
+      switch (stage->kind) {
+        case StageKind::kAdd:
+          combine<StageKind::kAdd>(stage->operand + first, rows, partial);
+          break;
+        case StageKind::kSubtract:
+          combine<StageKind::kSubtract>(stage->operand + first, rows, partial);
+          break;
+        case StageKind::kMultiply:
+          combine<StageKind::kMultiply>(stage->operand + first, rows, partial);
+          break;
+        case StageKind::kMaximum:
+          combine<StageKind::kMaximum>(stage->operand + first, rows, partial);
+          break;
+        case StageKind::kMinimum:
+          combine<StageKind::kMinimum>(stage->operand + first, rows, partial);
+          break;
+        case StageKind::kRelu:
+          activate<StageKind::kRelu>(0);
+          break;
+        case StageKind::kRelu6:
+          activate<StageKind::kRelu6>(6);
+          break;
+        case StageKind::kLeakyRelu:
+          activate<StageKind::kLeakyRelu>(epilogue.leaky_alpha);
+          break;
+      }
+    }
+  }
+
+  HWY_INLINE void store(T* c, const int64_t* rows, int64_t partial) const {
+    RUNNEL_UNROLLED(r, kRows) {
+      T* const row = c + rows[r];
+      RUNNEL_UNROLLED(v, kVectors) {
+        if constexpr (kPartial) {
+          store_first(canonical_lanes(at[r][v]), row, partial);
+        } else {
+          hn::StoreU(canonical_lanes(at[r][v]), Tag<T>(), row + v * kLanes<T>);
+        }
+      }
+    }
+  }
+
+  Vector at[kRows][kVectors];
+};
+
+}  // namespace runnel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

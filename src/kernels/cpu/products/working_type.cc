@@ -1,0 +1,57 @@
+#include "kernels/cpu/products/working_type.h"
+
+#include <cstring>
+
+#include "numerics/scalar.h"
+
+namespace runnel::cpu {
+namespace {
+
+using HalfTypes = Types<Half, Bfloat16>;
+
+template <class From, class To>
+void convert(KernelContext& context, const void* source, void* target, int64_t count) {
+  context.parallel_for(count, 2, [&](int64_t first, int64_t last) {
+    for (int64_t i = first; i < last; ++i) {
+      static_cast<To*>(target)[i] = static_cast<To>(widen(static_cast<const From*>(source)[i]));
+    }
+  });
+}
+
+}  // namespace
+
+DType working_dtype(DType dtype) {
+  if (HalfTypes::kSet.contains(dtype)) return DType::kFloat;
+  return is_integer(dtype) ? DType::kInt64 : dtype;
+}
+
+Factor read_factor(KernelContext& context, int input, DType working) {
+  const TensorView tensor = context.input(input);
+  if (tensor.dtype() == working) return {tensor.raw(), input};
+  if (working_dtype(tensor.dtype()) != working) {
+    fail(Code::kUnimplemented, "a product in ", working, " cannot take a factor of dtype ", tensor.dtype());
+  }
+  void* converted = context.scratch_bytes(checked_multiply(tensor.size(), element_size(working)));
+  dispatch(Join<HalfTypes, IntegerTypes>{}, tensor.dtype(), [&]<class T>() {
+    convert<T, std::conditional_t<kIsHalfWidth<T>, float, int64_t>>(context, tensor.raw(), converted, tensor.size());
+  });
+  return {converted};
+}
+
+WorkingOutput::WorkingOutput(KernelContext& context, int index, const Dims& shape)
+    : context_(context), output_(context.allocate_output(index, shape)), data_(output_.raw()) {
+  if (dtype() != output_.dtype()) data_ = context.scratch_bytes(checked_multiply(size(), element_size(dtype())));
+}
+
+void WorkingOutput::fill_with_zeros() const {
+  if (size() > 0) std::memset(data_, 0, size() * element_size(dtype()));
+}
+
+void WorkingOutput::commit() const {
+  if (dtype() == output_.dtype()) return;
+  dispatch(Join<HalfTypes, IntegerTypes>{}, output_.dtype(), [&]<class T>() {
+    convert<std::conditional_t<kIsHalfWidth<T>, float, int64_t>, T>(context_, data_, output_.raw(), size());
+  });
+}
+
+}  // namespace runnel::cpu

@@ -1,0 +1,35 @@
+// Products are computed in five dtypes. Tensors of the others pass through scratch memory.
+#pragma once
+
+#include "kernels/cpu/products/contraction.h"
+
+namespace runnel::cpu {
+
+// float for the half types, int64 for every integer, and otherwise `dtype` itself.
+DType working_dtype(DType dtype);
+
+// A kernel input in a working dtype.
+Factor read_factor(KernelContext& context, int input, DType working);
+inline const float* read_floats(KernelContext& context, int input) {
+  return static_cast<const float*>(read_factor(context, input, DType::kFloat).data);
+}
+
+// Allocates an output, to be computed in its working dtype and then committed.
+class WorkingOutput {
+ public:
+  WorkingOutput(KernelContext& context, int index, const Dims& shape);
+
+  DType dtype() const { return working_dtype(output_.dtype()); }
+  int64_t size() const { return output_.size(); }
+  void* data() const { return data_; }
+  float* floats() const { return static_cast<float*>(data_); }
+  void fill_with_zeros() const;
+  void commit() const;
+
+ private:
+  KernelContext& context_;
+  MutableTensorView output_;
+  void* data_;
+};
+
+}  // namespace runnel::cpu
