@@ -17,6 +17,7 @@ template <class D>
 struct Pack {
   using Tag = D;
 
+  Pack() = default;
   RUNNEL_INLINE explicit Pack(hn::Vec<D> lanes) : raw(lanes) {}
   RUNNEL_INLINE explicit Pack(double value) : raw(hn::Set(D(), static_cast<hn::TFromD<D>>(value))) {}
 
@@ -124,6 +125,7 @@ RUNNEL_PACK_UNARY(floor, hn::Floor(x.raw))
 RUNNEL_PACK_UNARY(ceil, hn::Ceil(x.raw))
 RUNNEL_PACK_UNARY(trunc, hn::Trunc(x.raw))
 RUNNEL_PACK_UNARY(rint, hn::Round(x.raw))
+RUNNEL_PACK_UNARY(conjugate, x.raw)
 RUNNEL_PACK_UNARY(canonical, canonical_lanes(x.raw))
 RUNNEL_PACK_BINARY(copysign, hn::CopySign(a.raw, b.raw))
 RUNNEL_PACK_BINARY(add, a + b)

@@ -1,0 +1,78 @@
+#include "kernels/cpu/elementwise/apply.h"
+
+#include "kernels/cpu/elementwise/broadcast_reader.h"
+#include "numerics/scalar.h"
+
+namespace runnel::cpu {
+namespace {
+
+constexpr int64_t kBlock = 64;
+
+void apply_with_broadcast(KernelContext& context, const Loop& loop, const Dims* shapes, const Dims& shape,
+                          const MutableTensorView& output) {
+  BroadcastLayout layouts[kMaxOperands];
+  for (int i = 0; i < loop.operand_count; ++i) {
+    layouts[i] = BroadcastLayout(context.input(i).raw(), loop.operand_dtypes[i], shapes[i], shape);
+  }
+  const auto width = static_cast<int64_t>(element_size(loop.result_dtype));
+  parallel_elements(context, output.size(), loop.cycles(output.size()), [&](int64_t first, int64_t last) {
+    BroadcastReader readers[kMaxOperands];
+    for (int i = 0; i < loop.operand_count; ++i) readers[i].start(layouts[i], first, last);
+    while (first < last) {
+      int64_t count = last - first;
+      for (int i = 0; i < loop.operand_count; ++i) count = minimum(count, readers[i].reach());
+      Run runs[kMaxOperands];
+      for (int i = 0; i < loop.operand_count; ++i) runs[i] = readers[i].read(count);
+      loop.run(runs, offset_by(output.raw(), first * width), count);
+      first += count;
+    }
+  });
+}
+
+}  // namespace
+
+void parallel_elements(KernelContext& context, int64_t count, int64_t cycles, Callback<int64_t, int64_t> body) {
+  if (count <= kBlock) {
+    if (count > 0) body(0, count);
+    return;
+  }
+  // Moving an element through the caches costs about a quarter of a cycle, whatever is done to it.
+  const int64_t blocks = ceil_div(count, kBlock);
+  context.parallel_for(blocks, cycles / blocks + kBlock / 4,
+                       [&](int64_t first, int64_t last) { body(first * kBlock, minimum(last * kBlock, count)); });
+}
+
+void apply_to_runs(KernelContext& context, const Loop& loop, const Run* operands, void* output, int64_t count) {
+  parallel_elements(context, count, loop.cycles(count), [&](int64_t first, int64_t last) {
+    if (first == 0) return loop.run(operands, output, last);
+    const auto bytes_before = [&](DType dtype) { return first * static_cast<int64_t>(element_size(dtype)); };
+    Run runs[kMaxOperands];
+    for (int i = 0; i < loop.operand_count; ++i) {
+      const auto [data, step] = operands[i];
+      runs[i] = {offset_by(data, bytes_before(loop.operand_dtypes[i]) * step), step};
+    }
+    loop.run(runs, offset_by(output, bytes_before(loop.result_dtype)), last - first);
+  });
+}
+
+void apply_to_inputs(KernelContext& context, const Loop& loop, OperandForm form) {
+  Dims shapes[kMaxOperands];
+  for (int i = 0; i < loop.operand_count; ++i) shapes[i] = context.input(i).shape();
+  const Dims shape = align_operands(form, {shapes, static_cast<size_t>(loop.operand_count)});
+  const MutableTensorView output = context.allocate_output(0, shape);
+  require(output.dtype() == loop.result_dtype, "the result has type ", loop.result_dtype, ", not ", output.dtype());
+  if (output.size() == 0) return;
+  if (loop.check_second_operand) loop.check_second_operand(context.input(1).raw(), context.input(1).size());
+
+  Run runs[kMaxOperands];
+  for (int i = 0; i < loop.operand_count; ++i) {
+    const TensorView input = context.input(i);
+    if (input.size() != 1 && input.size() != output.size()) {
+      return apply_with_broadcast(context, loop, shapes, shape, output);
+    }
+    runs[i] = {input.raw(), input.size() == 1 ? 0 : 1};
+  }
+  apply_to_runs(context, loop, runs, output.raw(), output.size());
+}
+
+}  // namespace runnel::cpu

@@ -1,0 +1,108 @@
+#include "numerics/cast.h"
+
+#include "backend/kernel_table.h"
+#include "kernels/cpu/elementwise/apply.h"
+
+namespace runnel::cpu {
+namespace {
+
+using CastTypes = Join<NumericTypes, BoolType>;
+
+// The compiler vectorises a loop of fixed length by itself. Only the casts that models run on large tensors get one.
+template <class From, class To>
+inline constexpr int kGranule = std::is_same_v<To, float>&& std::is_integral_v<From> && sizeof(From) <= 4 ? 16 : 1;
+
+template <class From, class To>
+void cast_granule(const From* __restrict source, To* __restrict target) {
+  for (int i = 0; i < kGranule<From, To>; ++i) target[i] = numerics::cast<To>(source[i]);
+}
+
+template <class From, class To>
+void cast_body(const Run* operands, void* output, int64_t count, float /*parameter*/) {
+  const auto* source = static_cast<const From*>(operands[0].data);
+  auto* target = static_cast<To*>(output);
+  if constexpr (kIsHalfWidth<From> && std::is_same_v<To, float>) {
+    widen_run(kDTypeOf<From>, source, target, count);
+  } else if constexpr (std::is_same_v<From, float> && kIsHalfWidth<To>) {
+    narrow_run(kDTypeOf<To>, source, target, count);
+  } else {
+    for (int64_t i = 0; i < count; i += kGranule<From, To>) cast_granule(source + i, target + i);
+  }
+}
+
+// Quantised values convert as the integers that hold them.
+DType without_quantization(DType dtype) {
+  switch (dtype) {
+    case DType::kQint8:
+      return DType::kInt8;
+    case DType::kQuint8:
+      return DType::kUint8;
+    case DType::kQint16:
+      return DType::kInt16;
+    case DType::kQuint16:
+      return DType::kUint16;
+    case DType::kQint32:
+      return DType::kInt32;
+    default:
+      return dtype;
+  }
+}
+
+Loop cast_loop(DType from, DType to) {
+  if (!CastTypes::kSet.contains(from) || !CastTypes::kSet.contains(to)) {
+    fail(Code::kUnimplemented, "Cast from ", from, " to ", to, " is not supported");
+  }
+  Loop loop{.operand_dtypes = {from}, .result_dtype = to, .cost = 2};
+  dispatch(CastTypes{}, from, [&]<class From>() {
+    dispatch(CastTypes{}, to, [&]<class To>() { loop.code = {&cast_body<From, To>, kGranule<From, To>}; });
+  });
+  return loop;
+}
+
+// The fraction bits that a truncating cast keeps, or 0 if it keeps them all.
+int kept_fraction_bits(DType from, DType to) {
+  if (!is_inexact(from) || !is_inexact(to) || element_size(real_dtype(to)) >= element_size(real_dtype(from))) return 0;
+  if (to == DType::kHalf) return 10;
+  return to == DType::kBfloat16 ? 7 : 23;
+}
+
+class Cast {
+ public:
+  explicit Cast(const Attrs& attrs)
+      : from_(without_quantization(attrs.get_type("SrcT"))),
+        to_(without_quantization(attrs.get_type("DstT"))),
+        is_identity_(attrs.get_type("SrcT") == attrs.get_type("DstT")),
+        kept_bits_(attrs.get_bool("Truncate") ? kept_fraction_bits(from_, to_) : 0),
+        loop_(is_identity_ ? Loop{} : cast_loop(from_, to_)) {}
+
+  void operator()(KernelContext& context) const {
+    const TensorView input = context.input(0);
+    if (is_identity_) return context.forward_input(0, 0, input.shape());
+    const Run source{kept_bits_ > 0 ? truncated(context) : input.raw(), 1};
+    apply_to_runs(context, loop_, &source, context.allocate_output(0, input.shape()).raw(), input.size());
+  }
+
+ private:
+  const void* truncated(KernelContext& context) const {
+    const TensorView input = context.input(0);
+    void* copy = context.scratch_bytes(static_cast<int64_t>(input.byte_size()));
+    dispatch(FullFloatTypes{}, real_dtype(from_), [&]<class Real>() {
+      for (size_t i = 0; i < input.byte_size() / sizeof(Real); ++i) {
+        static_cast<Real*>(copy)[i] = numerics::keep_fraction_bits(input.data<Real>()[i], kept_bits_);
+      }
+    });
+    return copy;
+  }
+
+  DType from_;
+  DType to_;
+  bool is_identity_;
+  int kept_bits_;
+  Loop loop_;
+};
+
+}  // namespace
+
+void register_cast_kernels(KernelTable& table) { table.add_untyped<Cast>("Cast").typed_by("SrcT").types(kDataTypes); }
+
+}  // namespace runnel::cpu

@@ -1,0 +1,171 @@
+#include "kernels/cpu/elementwise/vector_loops.h"
+
+#include <cstring>
+
+#include "numerics/elementwise.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/elementwise/vector_loops.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/simd/math-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::HWY_NAMESPACE {
+
+#if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
+
+LoopCode vector_formula_code(int64_t /*op_index*/, bool /*is_double*/) { return {}; }
+LoopCode vector_select_code() { return {}; }
+int64_t widen_vectors(DType /*dtype*/, const void* /*source*/, float* /*target*/, int64_t /*count*/) { return 0; }
+int64_t narrow_vectors(DType /*dtype*/, const float* /*source*/, void* /*target*/, int64_t /*count*/) { return 0; }
+
+#else
+
+namespace packed {
+#include "numerics/formulas/elementwise.inc"
+}
+
+namespace {
+
+using packed::Pack;
+using packed::PackMask;
+
+template <class D>
+inline constexpr int kLanes = packed::kLaneCount<Pack<D> >;
+
+// Reads a Run by vectors. The branch costs less than a copy of the loop for each mix of steps would.
+template <class D>
+class VectorReader {
+ public:
+  RUNNEL_INLINE explicit VectorReader(const Run& run)
+      : data_(static_cast<const hn::TFromD<D>*>(run.data)), repeats_(run.step == 0), first_(hn::Set(D(), *data_)) {}
+
+  RUNNEL_INLINE Pack<D> at(int64_t index) const { return Pack<D>(repeats_ ? first_ : hn::LoadU(D(), data_ + index)); }
+
+ private:
+  const hn::TFromD<D>* data_;
+  bool repeats_;
+  hn::Vec<D> first_;
+};
+
+template <class D>
+RUNNEL_INLINE void store(Pack<D> result, void* output, int64_t index) {
+  hn::StoreU(canonical_lanes(result.raw), D(), static_cast<hn::TFromD<D>*>(output) + index);
+}
+
+// Spreads each of a mask's bits to a byte.
+template <class D>
+RUNNEL_INLINE void store(PackMask<D> result, void* output, int64_t index) {
+  constexpr uint64_t kEachByte = 0x0101010101010101;
+  uint8_t bits[8];
+  hn::StoreMaskBits(D(), result.raw, bits);
+  for (int lane = 0; lane < kLanes<D>; lane += 8) {
+    const uint64_t own_bit = bits[lane / 8] * kEachByte & 0x8040201008040201;
+    const uint64_t bools = (own_bit + 0x7f * kEachByte) >> 7 & kEachByte;
+    std::memcpy(offset_by(output, index + lane), &bools, kLanes<D> < 8 ? kLanes<D> : 8);
+  }
+}
+
+template <class Formula, class D, int kOperandCount>
+void vector_body(const Run* operands, void* output, int64_t count, float parameter) {
+  const Formula formula = numerics::element::make_formula<Formula>(parameter);
+  const VectorReader<D> x(operands[0]);
+  [[maybe_unused]] const VectorReader<D> y(operands[kOperandCount > 1 ? 1 : 0]);
+  [[maybe_unused]] const VectorReader<D> z(operands[kOperandCount - 1]);
+  for (int64_t i = 0; i < count; i += kLanes<D>) {
+    if constexpr (kOperandCount == 1) {
+      store(formula(x.at(i)), output, i);
+    } else if constexpr (kOperandCount == 2) {
+      store(formula(x.at(i), y.at(i)), output, i);
+    } else {
+      store(formula(x.at(i), y.at(i), z.at(i)), output, i);
+    }
+  }
+}
+
+using Floats = hn::ScalableTag<float>;
+using Doubles = hn::ScalableTag<double>;
+using Words = hn::RebindToUnsigned<Floats>;
+using HalfWords = hn::Rebind<uint16_t, Floats>;
+using Halves = hn::Rebind<hwy::float16_t, Floats>;
+
+void select_body(const Run* operands, void* output, int64_t count, float /*parameter*/) {
+  const VectorReader<hn::Rebind<uint8_t, Words> > condition(operands[0]);
+  const VectorReader<Words> chosen(operands[1]);
+  const VectorReader<Words> otherwise(operands[2]);
+  for (int64_t i = 0; i < count; i += kLanes<Words>) {
+    const Pack<Words> flags(hn::PromoteTo(Words(), condition.at(i).raw));
+    store(select(flags == 0, otherwise.at(i), chosen.at(i)), output, i);
+  }
+}
+
+}  // namespace
+
+LoopCode vector_formula_code(int64_t op_index, bool is_double) {
+#define RUNNEL_SCALAR_OP(...) {},
+#define RUNNEL_VECTOR_OP(op, Formula, form, ...)                                     \
+  {&vector_body<packed::element::Formula, Floats, operand_count(OperandForm::form)>, \
+   &vector_body<packed::element::Formula, Doubles, operand_count(OperandForm::form)>},
+  static constexpr LoopBody kBodies[][2] = {
+#include "numerics/elementwise_ops.def"
+  };
+#undef RUNNEL_VECTOR_OP
+#undef RUNNEL_SCALAR_OP
+  return {kBodies[op_index][is_double ? 1 : 0], is_double ? kLanes<Doubles> : kLanes<Floats>};
+}
+
+LoopCode vector_select_code() { return {&select_body, kLanes<Words>}; }
+
+int64_t widen_vectors(DType dtype, const void* source, float* target, int64_t count) {
+  int64_t i = 0;
+  for (; i + kLanes<Floats> <= count; i += kLanes<Floats>) {
+    const auto bits = hn::LoadU(HalfWords(), static_cast<const uint16_t*>(source) + i);
+    const auto wide = dtype == DType::kHalf ? hn::PromoteTo(Floats(), hn::BitCast(Halves(), bits))
+                                            : hn::BitCast(Floats(), hn::ShiftLeft<16>(hn::PromoteTo(Words(), bits)));
+    store(Pack<Floats>(wide), target, i);
+  }
+  return i;
+}
+
+int64_t narrow_vectors(DType dtype, const float* source, void* target, int64_t count) {
+  int64_t i = 0;
+  for (; i + kLanes<Floats> <= count; i += kLanes<Floats>) {
+    const auto wide = canonical_lanes(hn::LoadU(Floats(), source + i));
+    uint16_t* narrowed = static_cast<uint16_t*>(target) + i;
+    if (dtype == DType::kHalf) {
+      hn::StoreU(hn::BitCast(HalfWords(), hn::DemoteTo(Halves(), wide)), HalfWords(), narrowed);
+    } else {  // Highway's own demotion to bfloat16 truncates in some versions
+      const Pack<Words> bits = to_bits(Pack<Floats>(wide));
+      const Pack<Words> rounded = packed::shift_right<16>(bits + 0x7fff + (packed::shift_right<16>(bits) & 1));
+      hn::StoreU(hn::DemoteTo(HalfWords(), hn::BitCast(hn::RebindToSigned<Words>(), rounded.raw)), HalfWords(),
+                 narrowed);
+    }
+  }
+  return i;
+}
+
+#endif
+
+}  // namespace runnel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::cpu {
+
+LoopCode vector_formula_code(int64_t op_index, bool is_double) {
+  return RUNNEL_FOR_TARGET(vector_formula_code)(op_index, is_double);
+}
+
+LoopCode vector_select_code() { return RUNNEL_FOR_TARGET(vector_select_code)(); }
+
+int64_t widen_vectors(DType dtype, const void* source, float* target, int64_t count) {
+  return RUNNEL_FOR_TARGET(widen_vectors)(dtype, source, target, count);
+}
+
+int64_t narrow_vectors(DType dtype, const float* source, void* target, int64_t count) {
+  return RUNNEL_FOR_TARGET(narrow_vectors)(dtype, source, target, count);
+}
+
+}  // namespace runnel::cpu
+#endif

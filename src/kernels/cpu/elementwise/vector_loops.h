@@ -1,0 +1,18 @@
+// The Highway forms of the element-wise loops. On the portable target each says that it has nothing to offer.
+#pragma once
+
+#include "kernels/cpu/elementwise/loop.h"
+
+namespace runnel::cpu {
+
+// For float or double, by position in formula_ops(). The body is null if there is no vector form.
+LoopCode vector_formula_code(int64_t op_index, bool is_double);
+
+// Selects between four-byte elements. The body may be null.
+LoopCode vector_select_code();
+
+// These convert as many leading elements as fill whole vectors, and return that count.
+int64_t widen_vectors(DType dtype, const void* source, float* target, int64_t count);
+int64_t narrow_vectors(DType dtype, const float* source, void* target, int64_t count);
+
+}  // namespace runnel::cpu
