@@ -60,6 +60,7 @@ class FunctionLibrary {
   std::shared_ptr<const FunctionBody> instantiate(const FunctionRef& function);
 
  private:
+  friend class LibraryTransaction;
   struct Instance {
     Attrs attrs;
     std::shared_ptr<const FunctionBody> body;
@@ -71,6 +72,21 @@ class FunctionLibrary {
   std::map<std::string, std::string, std::less<>> gradients_;
   std::multimap<std::string, Instance, std::less<>> instances_;
   std::vector<std::shared_ptr<const Function>> removed_;  // nodes still point to their signatures
+};
+
+// Takes back the functions and gradients added during its lifetime, unless committed.
+class LibraryTransaction {
+ public:
+  explicit LibraryTransaction(FunctionLibrary& library);
+  LibraryTransaction(const LibraryTransaction&) = delete;
+  LibraryTransaction& operator=(const LibraryTransaction&) = delete;
+  ~LibraryTransaction();
+  void commit() { library_ = nullptr; }
+
+ private:
+  FunctionLibrary* library_;
+  decltype(FunctionLibrary::functions_) functions_;
+  decltype(FunctionLibrary::gradients_) gradients_;
 };
 
 // A body of the caller's own, to change. It must not outlive `library`.

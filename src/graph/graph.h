@@ -68,6 +68,8 @@ class Graph {
   void add_control_input(Node* node, Node* source);
   void clear_control_inputs(Node* node);
   void set_attrs(Node* node, Attrs attrs);  // outputs may be added, but not changed
+  // Makes a node another op, or the same with other attributes and inputs. Outputs in use must keep their types.
+  void redefine(Node* node, std::string op, Attrs attrs, std::vector<Output> inputs);
   void set_device(Node* node, std::string device);
   uint64_t revision() const { return revision_.load(std::memory_order_acquire); }  // needs no lock
 
@@ -80,6 +82,7 @@ class Graph {
   struct Names;
 
   void infer_through(int id) const;
+  void refresh(const Node& node);
   void mark_changed() { revision_.fetch_add(1, std::memory_order_release); }
 
   mutable std::recursive_mutex mutex_;

@@ -1,0 +1,129 @@
+#include "base/error.h"
+#include "graph/function.h"
+#include "graph/op_registry.h"
+
+namespace runnel {
+namespace {
+
+template <class Item, class Same>
+bool same_items(const std::vector<Item>& a, const std::vector<Item>& b, Same same) {
+  return std::equal(a.begin(), a.end(), b.begin(), b.end(), same);
+}
+
+bool same_definition(const FunctionDef& a, const FunctionDef& b) {
+  const auto same_argument = [](const ArgDef& x, const ArgDef& y) {
+    return x.name == y.name && x.type == y.type && x.type_attr == y.type_attr;
+  };
+  const auto same_node = [](const NodeDef& x, const NodeDef& y) {
+    return x.name == y.name && x.op == y.op && x.inputs == y.inputs && x.device == y.device && x.attrs == y.attrs;
+  };
+  const auto as_map = [](const NamePairs& pairs) { return std::map(pairs.begin(), pairs.end()); };
+  return same_items(a.signature.inputs, b.signature.inputs, same_argument) &&
+         same_items(a.signature.outputs, b.signature.outputs, same_argument) &&
+         same_items(a.nodes, b.nodes, same_node) && a.attrs == b.attrs && as_map(a.results) == as_map(b.results) &&
+         as_map(a.control_results) == as_map(b.control_results);
+}
+
+}  // namespace
+
+Function::Function(FunctionDef def) : name_(def.signature.name), def_(std::move(def)) {}
+
+Function::Function(std::string name, std::function<FunctionDef()> load)
+    : name_(std::move(name)), load_(std::move(load)) {}
+
+const FunctionDef& Function::def() const {
+  const std::lock_guard lock(mutex_);
+  if (load_) {
+    def_ = load_();
+    load_ = nullptr;
+  }
+  return def_;
+}
+
+void FunctionLibrary::add(const std::shared_ptr<const Function>& function) {
+  const std::string& name = function->name();
+  require(!ops_.find(name), "Cannot add function '", name, "' because an op with the same name already exists.");
+  const std::lock_guard lock(mutex_);
+  const auto [entry, added] = functions_.emplace(name, function);
+  require(added || entry->second == function || same_definition(entry->second->def(), function->def()),
+          "Cannot add function '", name, "' because a different function with the same name already exists.");
+}
+
+void FunctionLibrary::remove(std::string_view name) {
+  const std::lock_guard lock(mutex_);
+  const auto found = functions_.find(name);
+  if (found == functions_.end()) fail(Code::kInvalidArgument, "there is no function '", name, "' to remove");
+  removed_.push_back(found->second);
+  gradients_.erase(found->first);
+  functions_.erase(found);
+  instances_.clear();  // other bodies may call it
+}
+
+std::shared_ptr<const Function> FunctionLibrary::find(std::string_view name) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = functions_.find(name);
+  return found == functions_.end() ? nullptr : found->second;
+}
+
+std::vector<std::shared_ptr<const Function>> FunctionLibrary::functions() const {
+  const std::lock_guard lock(mutex_);
+  std::vector<std::shared_ptr<const Function>> all;
+  for (const auto& [name, function] : functions_) all.push_back(function);
+  return all;
+}
+
+std::string FunctionLibrary::unused_name(std::string_view wanted) const {
+  std::string name(wanted);
+  for (int suffix = 1; find(name) || ops_.find(name); ++suffix) name = cat(wanted, '_', suffix);
+  return name;
+}
+
+void FunctionLibrary::set_gradient(const std::string& function, const std::string& gradient) {
+  const std::lock_guard lock(mutex_);
+  const std::string& current = gradients_.emplace(function, gradient).first->second;
+  require(current == gradient, "Cannot assign gradient function '", gradient, "' to '", function,
+          "' because it already has gradient function '", current, "'");
+}
+
+std::string FunctionLibrary::gradient_of(std::string_view function) const {
+  const std::lock_guard lock(mutex_);
+  const auto found = gradients_.find(function);
+  return found == gradients_.end() ? "" : found->second;
+}
+
+NamePairs FunctionLibrary::gradients() const {
+  const std::lock_guard lock(mutex_);
+  return {gradients_.begin(), gradients_.end()};
+}
+
+std::shared_ptr<const FunctionBody> FunctionLibrary::instantiate(const FunctionRef& function) {
+  const std::lock_guard lock(mutex_);
+  const std::shared_ptr<const Function> found = find(function.name);
+  if (!found) fail(Code::kNotFound, "function '", function.name, "' is not in the graph's library");
+  Attrs attrs;  // only the declared ones tell instances apart
+  for (const auto& [name, value] : function.attrs) {
+    if (found->def().signature.find_attr(name)) attrs.set(name, value);
+  }
+  for (auto [entry, end] = instances_.equal_range(function.name); entry != end; ++entry) {
+    if (entry->second.attrs == attrs) return entry->second.body;
+  }
+  auto body = std::make_shared<const FunctionBody>(build_function_body(*this, found->def(), attrs));
+  instances_.emplace(function.name, Instance{std::move(attrs), body});
+  return body;
+}
+
+LibraryTransaction::LibraryTransaction(FunctionLibrary& library) : library_(&library) {
+  const std::lock_guard lock(library.mutex_);
+  functions_ = library.functions_;
+  gradients_ = library.gradients_;
+}
+
+LibraryTransaction::~LibraryTransaction() {
+  if (!library_) return;
+  const std::lock_guard lock(library_->mutex_);
+  library_->functions_.swap(functions_);
+  library_->gradients_.swap(gradients_);
+  library_->instances_.clear();
+}
+
+}  // namespace runnel

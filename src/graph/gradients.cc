@@ -1,0 +1,177 @@
+#include "graph/gradients.h"
+
+#include <unordered_map>
+
+#include "graph/function.h"
+#include "graph/gradient_context.h"
+#include "graph/graph.h"
+#include "graph/node_order.h"
+#include "graph/op_registry.h"
+
+namespace runnel {
+namespace {
+
+class Backpropagation {
+ public:
+  Backpropagation(Graph& graph, const std::string& prefix, std::span<const Output> xs)
+      : scope_(graph, prefix), xs_(xs), influenced_(graph, xs) {}
+
+  std::vector<Output> run(std::span<const Output> ys, std::span<const Output> seeds) {
+    std::vector<Node*> roots;
+    for (size_t i = 0; i < ys.size(); ++i) {
+      if (!influenced_.contains(ys[i])) continue;
+      const Output seed = i < seeds.size() && seeds[i] ? seeds[i] : scope_.ones_like(scope_.wrap(ys[i]));
+      roots.push_back(accumulate(ys[i], seed).node);
+    }
+    const std::vector<Node*> order = forward_order(roots);
+    for (size_t i = order.size(); i-- > 0;) differentiate(*order[i]);
+    std::vector<Output> results;
+    for (const Output& x : xs_) results.push_back(total(source_of(x)));
+    return results;
+  }
+
+ private:
+  Output source_of(Output tensor) { return tensor; }
+
+  Output accumulate(Output tensor, Output gradient) {
+    tensor = source_of(tensor);
+    std::vector<std::vector<Value>>& outputs = terms_[tensor.node];
+    if (tensor.index >= std::ssize(outputs)) outputs.resize(tensor.index + 1);
+    outputs[tensor.index].push_back(scope_.wrap(gradient));
+    return tensor;
+  }
+
+  Output total(Output tensor) {
+    const auto found = terms_.find(tensor.node);
+    if (found == terms_.end() || tensor.index >= std::ssize(found->second)) return {};
+    std::vector<Value>& terms = found->second[tensor.index];
+    if (terms.size() > 1) terms = {scope_.op("AddN", terms)};
+    return terms.empty() ? Output() : terms[0];
+  }
+
+  // The nodes between the xs and `roots`, each after its inputs.
+  std::vector<Node*> forward_order(const std::vector<Node*>& roots) {
+    std::vector<Node*> nodes;
+    std::unordered_map<Node*, int> positions;
+    const auto position_of = [&](Node* node) {
+      const auto [entry, is_new] = positions.emplace(node, nodes.size());
+      if (is_new) nodes.push_back(node);
+      return entry->second;
+    };
+    for (Node* root : roots) position_of(root);
+    Dependencies dependencies;
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      dependencies.add_item(nodes[i]->name);
+      for (const Output& input : nodes[i]->inputs) {
+        if (influenced_.contains(input)) dependencies.add_dependency(position_of(source_of(input).node));
+      }
+    }
+    std::vector<Node*> ordered;
+    for (const int position : dependencies.order()) ordered.push_back(nodes[position]);
+    return ordered;
+  }
+
+  static GradientRule rule_for(const Node& node) {
+    if (node.entry && node.entry->gradient_rule) return node.entry->gradient_rule;
+    fail(Code::kNotFound, "No gradient defined for op: ", node.op);
+  }
+
+  void differentiate(Node& node) {
+    std::vector<bool> wanted;
+    bool any_wanted = false;
+    for (const Output& input : node.inputs) {
+      wanted.push_back(influenced_.contains(input));
+      any_wanted |= wanted.back();
+    }
+    if (!any_wanted || !terms_.contains(&node)) return;
+    try {
+      std::vector<Output> gradients;
+      for (int i = 0; i < node.output_count(); ++i) gradients.push_back(total({&node, i}));
+      const std::string_view name = node.name;
+      GradientContext context(node, scope_.unique_name(cat(name.substr(name.starts_with('_') ? 1 : 0), "_grad")),
+                              std::move(gradients), wanted);
+      rule_for(node)(context);
+      for (size_t i = 0; i < wanted.size(); ++i) {
+        if (wanted[i] && context.input_gradients()[i]) accumulate(node.inputs[i], context.input_gradients()[i]);
+      }
+    } catch (const Error&) {
+      rethrow_with_context(cat("the gradient of ", describe(node)));
+    }
+  }
+
+  Scope scope_;
+  std::span<const Output> xs_;
+  Influence influenced_;
+  std::unordered_map<const Node*, std::vector<std::vector<Value>>> terms_;  // by node and output
+};
+
+void check_arguments(const Graph& graph, std::span<const Output> ys, std::span<const Output> xs,
+                     std::span<const Output> seeds) {
+  require(seeds.empty() || seeds.size() == ys.size(), "there must be one initial gradient for each y");
+  for (const Output& x : xs) graph.check_output(x);
+  for (size_t i = 0; i < ys.size(); ++i) {
+    graph.check_output(ys[i]);
+    if (seeds.empty() || !seeds[i]) continue;
+    graph.check_output(seeds[i]);
+    require(seeds[i].dtype() == ys[i].dtype(), "the initial gradient of '", ys[i], "' has dtype ", seeds[i].dtype(),
+            ", but must have ", ys[i].dtype());
+  }
+}
+
+}  // namespace
+
+bool is_differentiable(DType dtype) { return is_inexact(dtype) || holds_objects(dtype); }
+
+Influence::Influence(const Graph& graph, std::span<const Output> sources) : reached_(graph.node_count()) {
+  std::vector<const Node*> pending;
+  for (const Output& source : sources) {
+    sources_.emplace(source.node, source.index);
+    pending.push_back(source.node);
+  }
+  const auto reads_influenced = [&](const Node& node) {
+    for (const Output& input : node.inputs) {
+      if (contains(input)) return true;
+    }
+    return false;
+  };
+  while (!pending.empty()) {
+    const Node* node = pending.back();
+    pending.pop_back();
+    for (const Node* consumer : node->consumers) {
+      const bool blocks = consumer->entry && consumer->entry->gradient_rule == no_gradient;
+      if (reached_[consumer->id] || blocks || !reads_influenced(*consumer)) continue;
+      reached_[consumer->id] = true;
+      pending.push_back(consumer);
+    }
+  }
+}
+
+bool Influence::contains(Output tensor) const {
+  if (!tensor || !(is_differentiable(tensor.dtype()) || tensor.dtype() == DType::kInvalid)) return false;
+  return (tensor.node->id < std::ssize(reached_) && reached_[tensor.node->id]) ||
+         sources_.contains({tensor.node, tensor.index});
+}
+
+std::vector<Output> backpropagate(Graph& graph, const std::string& prefix, std::span<const Output> ys,
+                                  std::span<const Output> xs, std::span<const Output> seeds) {
+  return Backpropagation(graph, prefix, xs).run(ys, seeds);
+}
+
+std::vector<Output> add_gradients(Graph& graph, const std::optional<std::string>& prefix, std::span<const Output> ys,
+                                  std::span<const Output> xs, std::span<const Output> seeds) {
+  check_arguments(graph, ys, xs, seeds);
+  if (prefix) {
+    require(!graph.is_name_taken(*prefix), "prefix '", *prefix, "' conflicts with an existing node in the graph");
+  }
+  GraphTransaction nodes(graph);
+  const std::vector<Output> results =
+      backpropagate(graph, prefix ? *prefix : Scope(graph).unique_name("gradients"), ys, xs, seeds);
+  for (size_t i = 0; i < xs.size(); ++i) {
+    require(static_cast<bool>(results[i]), "no gradient reaches '", xs[i], "' (", xs[i].dtype(),
+            "): no differentiable path leads from it to the outputs");
+  }
+  nodes.commit();
+  return results;
+}
+
+}  // namespace runnel

@@ -1,0 +1,71 @@
+#include "graph/op_registry.h"
+
+#include <algorithm>
+#include <mutex>
+#include <unordered_map>
+
+#include "base/error.h"
+#include "graph/signature.h"
+
+namespace runnel {
+
+struct OpRegistry::Table {
+  struct Parsed {
+    Parsed(OpDef parsed, ShapeRule shape_rule, GradientRule gradient_rule)
+        : def(std::move(parsed)), entry{def, shape_rule, gradient_rule} {}
+
+    OpDef def;
+    OpEntry entry;
+  };
+  struct Row {
+    std::string_view schema;
+    ShapeRule shape_rule;
+    GradientRule gradient_rule;
+    std::unique_ptr<Parsed> parsed;
+  };
+
+  std::mutex mutex;
+  std::unordered_map<std::string_view, Row> rows;
+};
+
+void no_gradient(GradientContext& /*context*/) {}
+
+OpRegistry::OpRegistry() : table_(std::make_unique<Table>()) {}
+OpRegistry::OpRegistry(OpRegistry&& other) noexcept = default;
+OpRegistry::~OpRegistry() = default;
+
+void OpRegistry::add(std::string_view schema, ShapeRule shape_rule, GradientRule gradient_rule) {
+  const size_t names_end = schema.find('(');
+  for (size_t start = 0; start < names_end;) {
+    const size_t end = std::min(schema.find('|', start), names_end);
+    const std::string_view name = schema.substr(start, end - start);
+    if (!table_->rows.emplace(name, Table::Row{schema.substr(names_end), shape_rule, gradient_rule, nullptr}).second) {
+      fail(Code::kInternal, "op ", name, " is defined twice");
+    }
+    start = end + 1;
+  }
+}
+
+void OpRegistry::set_gradient(std::string_view op, GradientRule gradient_rule) {
+  const auto found = table_->rows.find(op);
+  if (found == table_->rows.end()) fail(Code::kInternal, "op ", op, " gets a gradient before it is defined");
+  found->second.gradient_rule = gradient_rule;
+}
+
+const OpEntry* OpRegistry::find(std::string_view op) const {
+  const auto found = table_->rows.find(op);
+  if (found == table_->rows.end()) return nullptr;
+  Table::Row& row = found->second;
+  const std::lock_guard lock(table_->mutex);
+  if (!row.parsed) row.parsed = std::make_unique<Table::Parsed>(parse_schema(op, row.schema), row.shape_rule, row.gradient_rule);
+  return &row.parsed->entry;
+}
+
+std::vector<std::string_view> OpRegistry::sorted_names() const {
+  std::vector<std::string_view> names;
+  for (const auto& [name, row] : table_->rows) names.push_back(name);
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+}  // namespace runnel
