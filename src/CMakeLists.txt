@@ -5,7 +5,7 @@ runnel_layer(geometry runnel_base)
 runnel_layer(graph runnel_base)
 runnel_layer(ops runnel_graph runnel_geometry)
 add_subdirectory(formats)
-runnel_layer(runtime runnel_backend runnel_formats ${CMAKE_DL_LIBS})
+runnel_layer(runtime runnel_backend runnel_geometry runnel_formats ${CMAKE_DL_LIBS})
 runnel_layer(planner runnel_ops runnel_runtime)
 
 add_subdirectory(kernels/cpu)

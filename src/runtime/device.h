@@ -36,6 +36,10 @@ Tensor copy_to(const Tensor& tensor, Device* device);
 // `tensor` itself if it is there already. The copy of a constant or a variable is kept until that is written.
 Tensor move_to(Tensor tensor, Device* device);
 
+// Whether forms derived from this tensor may be kept in its buffer, and the key for one.
+bool keeps_derived_forms(const Tensor& tensor);
+std::string derived_form_key(const Tensor& tensor, std::string_view form);
+
 // A host tensor that nothing else refers to, aligned to kBufferAlignment and marked as the caller's.
 Tensor hand_over(Tensor tensor);
 

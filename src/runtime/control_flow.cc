@@ -1,0 +1,113 @@
+#include "runtime/control_flow.h"
+
+#include "base/error.h"
+#include "runtime/program.h"
+#include "runtime/run_state.h"
+
+namespace runnel {
+namespace {
+
+template <class Run>
+std::unique_ptr<Operation> make_operation(Run run) {
+  struct Closure final : Operation {
+    explicit Closure(Run captured) : body(std::move(captured)) {}
+    void run(OpCall& call) const override { body(call); }
+    Run body;
+  };
+  return std::make_unique<Closure>(std::move(run));
+}
+
+const Tensor& on_host(Tensor& tensor, RunState& run) {
+  run.bring(tensor, nullptr);
+  return tensor;
+}
+
+// Only a frame's iteration may give dead results.
+void run_function(const Program& body, std::span<Tensor> arguments, std::span<Tensor> results, RunState& run) {
+  body.run(arguments, results, run);
+  for (size_t i = 0; i < results.size(); ++i) {
+    require(results[i].has_value(), "result ", i, " of a function lies on a branch that was not taken");
+  }
+}
+
+void run_frame(const Program& body, const std::vector<bool>& is_invariant, OpCall& call) {
+  const size_t entered = call.inputs.size();
+  const size_t carried = body.arguments.size() - entered;
+  std::vector<Tensor> arguments(body.arguments.size());
+  std::vector<Tensor> results(body.results.size());
+  for (bool again = true; again;) {
+    for (size_t i = 0; i < entered; ++i) arguments[i] = is_invariant[i] ? call.inputs[i] : std::move(call.inputs[i]);
+    body.run(arguments, results, call.run);
+    again = false;
+    for (size_t i = 0; i < carried; ++i) {
+      again |= results[i].has_value();
+      arguments[entered + i] = std::move(results[i]);
+    }
+    for (size_t i = 0; i < call.outputs.size(); ++i) {
+      if (results[carried + i].has_value()) call.outputs[i] = std::move(results[carried + i]);
+    }
+  }
+}
+
+}  // namespace
+
+bool truth_of(const Tensor& host_tensor) {
+  if (host_tensor.rank() > 0) return host_tensor.size() > 0;
+  if (host_tensor.dtype() == DType::kBool) return *host_tensor.data<uint8_t>() != 0;
+  return host_tensor.dtype() == DType::kString ? !host_tensor.to_string().empty() : host_tensor.to_number() != 0;
+}
+
+std::unique_ptr<Operation> make_call(const Program& body) {
+  return make_operation([&body](OpCall& call) { run_function(body, call.inputs, call.outputs, call.run); });
+}
+
+std::unique_ptr<Operation> make_if(const Program& then_branch, const Program& else_branch) {
+  return make_operation([&then_branch, &else_branch](OpCall& call) {
+    const Program& branch = truth_of(on_host(call.inputs[0], call.run)) ? then_branch : else_branch;
+    run_function(branch, call.inputs.subspan(1), call.outputs, call.run);
+  });
+}
+
+std::unique_ptr<Operation> make_case(std::vector<const Program*> branches) {
+  return make_operation([branches = std::move(branches)](OpCall& call) {
+    const int64_t index = on_host(call.inputs[0], call.run).to_int();
+    const Program* branch = index >= 0 && index < std::ssize(branches) ? branches[index] : branches.back();
+    run_function(*branch, call.inputs.subspan(1), call.outputs, call.run);
+  });
+}
+
+std::unique_ptr<Operation> make_while(const Program& condition, const Program& body) {
+  return make_operation([&condition, &body](OpCall& call) {
+    // The outputs hold the condition's arguments until the loop ends.
+    while (true) {
+      for (size_t i = 0; i < call.inputs.size(); ++i) {
+        if (condition.arguments[i] != kNoSlot) call.outputs[i] = call.inputs[i];
+      }
+      Tensor verdict;
+      run_function(condition, call.outputs, {&verdict, 1}, call.run);
+      if (!truth_of(on_host(verdict, call.run))) break;
+      run_function(body, call.inputs, call.inputs, call.run);
+    }
+    for (size_t i = 0; i < call.inputs.size(); ++i) call.outputs[i] = std::move(call.inputs[i]);
+  });
+}
+
+std::unique_ptr<Operation> make_frame(const Program& body, std::vector<bool> is_invariant) {
+  return make_operation(
+      [&body, is_invariant = std::move(is_invariant)](OpCall& call) { run_frame(body, is_invariant, call); });
+}
+
+std::unique_ptr<Operation> make_fallback(std::shared_ptr<const Operation> fused, const Program& unfused) {
+  return make_operation([fused = std::move(fused), &unfused](OpCall& call) {
+    // The unfused steps also give the right node's name to a complaint about the inputs.
+    try {
+      fused->run(call);
+    } catch (const Error& error) {
+      if (error.code() != Code::kInvalidArgument) throw;
+      call.declined = true;
+    }
+    if (call.declined) unfused.run(call.inputs, call.outputs, call.run);
+  });
+}
+
+}  // namespace runnel

@@ -1,0 +1,92 @@
+#include "runtime/plugins.h"
+
+#include <dlfcn.h>
+
+#include <cstdlib>
+#include <map>
+#include <mutex>
+
+#include "backend/status.h"
+#include "runtime/device.h"
+#include "runtime/kernel_operation.h"
+
+namespace runnel {
+namespace {
+
+// Runs when the library is loaded: its path may be relative, and the host may change directory later.
+std::string own_directory() noexcept {
+  Dl_info info{};
+  if (dladdr(reinterpret_cast<void*>(&own_directory), &info) == 0 || !info.dli_fname) return ".";
+  char* resolved = realpath(info.dli_fname, nullptr);
+  const std::string path = resolved ? resolved : info.dli_fname;
+  std::free(resolved);
+  return path.substr(0, path.rfind('/'));
+}
+
+const std::string* const library_directory = new std::string(own_directory());
+
+const Plugin* load_plugin(std::string_view file) {
+  const char* chosen = secure_getenv("RUNNEL_PLUGIN_DIR");
+  std::string path = chosen && *chosen ? cat(chosen, '/', file) : cat(*library_directory, "/runnel/", file);
+  const auto refuse = [&](Code code, std::string_view cause) { fail(code, "cannot use the plug-in ", path, ": ", cause); };
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library) refuse(Code::kFailedPrecondition, dlerror());
+  const auto entry = reinterpret_cast<decltype(&runnel_plugin_v1)>(dlsym(library, RN_PLUGIN_ENTRY_NAME));
+  if (!entry) refuse(Code::kFailedPrecondition, "it does not export " RN_PLUGIN_ENTRY_NAME);
+  BoundaryStatus status;
+  const RnPlugin* table = entry(&host_services(), &status);
+  if (status.code != 0) refuse(static_cast<Code>(status.code), status.message);
+  if (!table || table->abi_version != RN_PLUGIN_ABI_VERSION) refuse(Code::kFailedPrecondition, "it is of another release");
+  return new Plugin(std::move(path), *table);
+}
+
+GpuSupport find_gpus() {
+  GpuSupport support;
+  try {
+    if (!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL)) fail(Code::kUnavailable, "no NVIDIA driver is installed");
+    const Plugin* plugin = load_plugin("librunnel_cuda.so");
+    const RnDeviceApi& api = *plugin->table().devices;
+    BoundaryStatus status;
+    std::vector<RnDeviceInfo> cards(api.count(&status));
+    for (size_t i = 0; i < cards.size() && status.code == 0; ++i) api.describe(static_cast<int>(i), &cards[i], &status);
+    status.throw_if_failed();
+    if (cards.empty()) fail(Code::kUnavailable, "no CUDA device is visible");
+    support = {plugin, std::move(cards), ""};
+  } catch (const Error& error) {
+    support.why_not = error.message();
+  }
+  return support;
+}
+
+}  // namespace
+
+Plugin::Plugin(std::string path, const RnPlugin& table) : path_(std::move(path)), table_(table) {
+  for (const RnKernelRow& row : rows()) rows_by_op_[row.op].push_back(&row);
+}
+
+std::span<const RnKernelRow* const> Plugin::rows_for(std::string_view op) const {
+  const auto found = rows_by_op_.find(op);
+  return found == rows_by_op_.end() ? std::span<const RnKernelRow* const>() : found->second;
+}
+
+// Plug-ins and devices are never unloaded: tensors and threads may outlive any point at which we could.
+const Plugin& cpu_plugin() {
+  static const Plugin* const plugin = load_plugin("librunnel_cpu.so");
+  return *plugin;
+}
+
+const GpuSupport& gpu_support() {
+  static const GpuSupport* const support = new GpuSupport(find_gpus());
+  return *support;
+}
+
+Device& gpu_device(int ordinal) {
+  static std::mutex mutex;
+  static auto* const devices = new std::map<int, Device>();
+  const GpuSupport& support = gpu_support();
+  require(ordinal >= 0 && ordinal < std::ssize(support.cards), "there is no GPU ", ordinal);
+  const std::lock_guard lock(mutex);
+  return devices->try_emplace(ordinal, *support.plugin->table().devices, ordinal).first->second;
+}
+
+}  // namespace runnel

@@ -1,0 +1,79 @@
+#include "runtime/program.h"
+
+#include "base/error.h"
+#include "runtime/run_state.h"
+
+namespace runnel {
+namespace {
+
+// Each level takes about a kilobyte of the caller's stack.
+constexpr int kMaxCallDepth = 400;
+
+class CallDepth {
+ public:
+  explicit CallDepth(int& depth) : depth_(depth) {
+    if (depth_ >= kMaxCallDepth) fail(Code::kResourceExhausted, "calls are nested more than ", kMaxCallDepth, " deep");
+    ++depth_;
+  }
+  CallDepth(const CallDepth&) = delete;
+  CallDepth& operator=(const CallDepth&) = delete;
+  ~CallDepth() { --depth_; }
+
+ private:
+  int& depth_;
+};
+
+void load(const Program& program, const Operand& operand, Tensor* slots, Tensor& target) {
+  if (operand.slot == kNoSlot) {
+    target = program.constants[operand.constant];
+  } else if (operand.is_last_use) {
+    target = std::move(slots[operand.slot]);
+  } else {
+    target = slots[operand.slot];
+  }
+}
+
+void run_step(const Program& program, const Step& step, Tensor* slots, Tensor* operands, RunState& state) {
+  bool all_live = true;
+  for (size_t i = 0; i < step.operands.size(); ++i) {
+    load(program, step.operands[i], slots, operands[i]);
+    all_live &= operands[i].has_value();
+  }
+  Tensor* outputs = operands + step.operands.size();
+  if (all_live || step.liveness == Step::Liveness::kAlways) {
+    OpCall call{{operands, step.input_count}, {outputs, step.outputs.size()}, state};
+    step.operation->run(call);
+  }
+  for (size_t i = 0; i < step.operands.size(); ++i) operands[i] = {};
+  for (size_t i = 0; i < step.outputs.size(); ++i) {
+    if (step.outputs[i] == kNoSlot) {
+      outputs[i] = {};
+    } else {
+      slots[step.outputs[i]] = std::move(outputs[i]);
+    }
+  }
+}
+
+}  // namespace
+
+void Program::run(std::span<Tensor> argument_values, std::span<Tensor> result_values, RunState& state) const {
+  const CallDepth depth(state.call_depth);
+  state.check_deadline();
+  std::vector<Tensor> slots(slot_count + widest_step);
+  for (size_t i = 0; i < arguments.size(); ++i) {
+    Tensor value = std::move(argument_values[i]);
+    if (arguments[i] != kNoSlot) slots[arguments[i]] = std::move(value);
+  }
+  for (const Step& step : steps) {
+    try {
+      run_step(*this, step, slots.data(), slots.data() + slot_count, state);
+    } catch (...) {
+      if (step.description.empty()) throw;
+      rethrow_with_context(step.description);
+    }
+    state.check_deadline();
+  }
+  for (size_t i = 0; i < results.size(); ++i) load(*this, results[i], slots.data(), result_values[i]);
+}
+
+}  // namespace runnel

@@ -1,0 +1,47 @@
+// The executor. A program is an immutable list of steps over numbered slots; each run has slots of its own.
+// A slot without a value is dead: it lies on the branch of a Switch that was not taken.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/operation.h"
+
+namespace runnel {
+
+inline constexpr int kNoSlot = -1;
+
+struct Operand {
+  int slot = kNoSlot;  // or else `constant` indexes the program's constants
+  int constant = 0;
+  bool is_last_use = false;  // the value is moved out, so that its buffer can be reused or freed
+};
+
+struct Step {
+  enum class Liveness : uint8_t {
+    kAlways,    // nothing it reads can be dead, or it deals with dead inputs itself
+    kAllInputs  // one dead operand skips the step, and makes its outputs dead
+  };
+
+  std::shared_ptr<const Operation> operation;
+  std::vector<Operand> operands;  // the inputs, then guards that count for liveness alone
+  size_t input_count = 0;
+  std::vector<int> outputs;  // kNoSlot for one that nothing reads
+  Liveness liveness = Liveness::kAlways;
+  std::string description;  // for errors; empty if the operation's own steps say enough
+};
+
+struct Program {
+  std::vector<Tensor> constants;
+  std::vector<int> arguments;  // slots
+  std::vector<Step> steps;
+  std::vector<Operand> results;
+  size_t slot_count = 0;
+  size_t widest_step = 0;  // operands and outputs together
+
+  // Takes the values out of `argument_values`, which may be the same span as `result_values`.
+  void run(std::span<Tensor> argument_values, std::span<Tensor> result_values, RunState& state) const;
+};
+
+}  // namespace runnel

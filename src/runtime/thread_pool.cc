@@ -1,0 +1,130 @@
+#include "runtime/thread_pool.h"
+
+#include <linux/futex.h>
+#include <sched.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#include <climits>
+#include <csignal>
+#include <ctime>
+
+#include "runtime/float_mode.h"
+
+namespace runnel {
+namespace {
+
+// Long enough to bridge the serial steps between two parallel kernels, since waking a thread takes tens of microseconds.
+constexpr int64_t kSpinNanoseconds = 200'000;
+constexpr int kSpinsPerCheck = 64;
+
+int64_t now() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
+}
+
+// Returns whether `done` became true before the spinning time was up.
+template <class Done>
+bool spin_until(Done done) {
+  for (int64_t deadline = 0;;) {
+    for (int i = 0; i < kSpinsPerCheck; ++i) {
+      if (done()) return true;
+#ifdef __x86_64__
+      __builtin_ia32_pause();
+#endif
+    }
+    const int64_t time = now();
+    if (deadline == 0) deadline = time + kSpinNanoseconds;
+    if (time > deadline) return false;
+  }
+}
+
+void futex(std::atomic<uint32_t>& word, int operation, uint32_t value) {
+  syscall(SYS_futex, &word, operation, value, nullptr, nullptr, 0);
+}
+
+}  // namespace
+
+ThreadPool::ThreadPool(int thread_count) : shares_(thread_count) {}
+
+ThreadPool::~ThreadPool() {
+  stopping_ = true;
+  ++generation_;
+  futex(generation_, FUTEX_WAKE_PRIVATE, INT_MAX);
+  for (int worker = 1; worker < started_; ++worker) pthread_join(shares_[worker].thread, nullptr);
+}
+
+// If the system refuses a thread, the others take its share.
+void ThreadPool::start_workers() noexcept {
+  const auto main = [](void* erased) -> void* {
+    auto* share = static_cast<Share*>(erased);
+    share->pool->serve(static_cast<int>(share - share->pool->shares_.data()));
+    return nullptr;
+  };
+  sigset_t all;
+  sigset_t previous;
+  sigfillset(&all);
+  pthread_sigmask(SIG_SETMASK, &all, &previous);  // the host's signals are for its own threads
+  for (; started_ < thread_count(); ++started_) {
+    Share& share = shares_[started_];
+    share.pool = this;
+    if (pthread_create(&share.thread, nullptr, main, &share) != 0) break;
+    pthread_setname_np(share.thread, "runnel");
+  }
+  pthread_sigmask(SIG_SETMASK, &previous, nullptr);
+}
+
+void ThreadPool::serve(int worker) {
+  const ScopedFloatMode float_mode;
+  while (true) {
+    const uint32_t seen = generation_;
+    if (stopping_) return;
+    work(worker);
+    if (spin_until([&] { return generation_.load(std::memory_order_relaxed) != seen; })) continue;
+    ++sleepers_;
+    while (generation_ == seen) futex(generation_, FUTEX_WAIT_PRIVATE, seen);
+    --sleepers_;
+  }
+}
+
+// The job's fields are read only after a claim, and a job cannot end while one of its tasks is claimed.
+void ThreadPool::work(int worker) {
+  int64_t finished = 0;
+  for (int offset = 0; offset < thread_count(); ++offset) {
+    Share& share = shares_[(worker + offset) % thread_count()];
+    for (int64_t left = share.unclaimed.load(std::memory_order_relaxed); left > 0;) {
+      if (!share.unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire)) continue;
+      task_(user_, share.end - left--, worker);
+      ++finished;
+    }
+  }
+  if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+}
+
+void ThreadPool::parallel_for(int64_t count, Task task, void* user) noexcept {
+  if (thread_count() == 1 || busy_.test_and_set(std::memory_order_acquire)) {
+    for (int64_t index = 0; index < count; ++index) task(user, index, 0);
+    return;
+  }
+  if (started_ < thread_count()) start_workers();
+  task_ = task;
+  user_ = user;
+  unfinished_.store(count, std::memory_order_relaxed);
+  int64_t end = 0;
+  for (int worker = 0; worker < thread_count(); ++worker) {
+    const int64_t length = count / thread_count() + (worker < count % thread_count() ? 1 : 0);
+    shares_[worker].end = end += length;
+    shares_[worker].unclaimed.store(length, std::memory_order_release);
+  }
+  ++generation_;
+  if (sleepers_ > 0) futex(generation_, FUTEX_WAKE_PRIVATE, INT_MAX);
+  work(0);
+  const auto all_finished = [&] { return unfinished_.load(std::memory_order_acquire) == 0; };
+  if (!spin_until(all_finished)) {
+    while (!all_finished()) sched_yield();
+  }
+  busy_.clear(std::memory_order_release);
+}
+
+}  // namespace runnel

@@ -1,0 +1,52 @@
+// Runs a kernel's tasks. Workers start on first use, spin briefly between jobs, and then sleep.
+#pragma once
+
+#include <pthread.h>
+
+#include <atomic>
+#include <cstdint>
+#include <vector>
+
+namespace runnel {
+
+class ThreadPool {
+ public:
+  using Task = void (*)(void* user, int64_t index, int32_t worker);
+
+  // The calling thread counts as one of `thread_count`.
+  explicit ThreadPool(int thread_count);
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+  ~ThreadPool();
+
+  int thread_count() const { return static_cast<int>(shares_.size()); }
+
+  // Tasks must not throw. A caller that finds the pool busy runs all its tasks itself.
+  void parallel_for(int64_t count, Task task, void* user) noexcept;
+
+ private:
+  // Each thread starts on a contiguous share, so that successive kernels find their data in the same core's cache,
+  // and then helps with the others'.
+  struct alignas(64) Share {
+    std::atomic<int64_t> unclaimed{0};
+    int64_t end = 0;
+    ThreadPool* pool = nullptr;
+    pthread_t thread{};
+  };
+
+  void start_workers() noexcept;
+  void serve(int worker);
+  void work(int worker);
+
+  std::vector<Share> shares_;
+  int started_ = 1;
+  Task task_ = nullptr;
+  void* user_ = nullptr;
+  std::atomic<bool> stopping_{false};
+  std::atomic_flag busy_ = ATOMIC_FLAG_INIT;
+  alignas(64) std::atomic<uint32_t> generation_{0};
+  std::atomic<int> sleepers_{0};
+  alignas(64) std::atomic<int64_t> unfinished_{0};
+};
+
+}  // namespace runnel
