@@ -1,1 +1,121 @@
 #include "planner/engine.h"
+
+#include <cstdlib>
+
+#include "base/host_memory.h"
+#include "graph/function.h"
+#include "graph/graph.h"
+#include "planner/engine_state.h"
+#include "planner/lower.h"
+#include "planner/plan.h"
+#include "runtime/builtin_table.h"
+#include "runtime/cpu_count.h"
+#include "runtime/device.h"
+#include "runtime/kernel_operation.h"
+
+namespace runnel {
+namespace {
+
+constexpr int kMaxThreads = 1024;
+constexpr size_t kMaxEagerPlans = 1024;
+
+int thread_count_for(const SessionConfig& config) {
+  long count = config.intra_op_threads;
+  if (const char* setting = std::getenv("TF_NUM_INTRAOP_THREADS"); count <= 0 && setting) {
+    count = std::strtol(setting, nullptr, 10);
+  }
+  if (count <= 0) count = usable_cpu_count();
+  return count < kMaxThreads ? static_cast<int>(count) : kMaxThreads;
+}
+
+std::shared_ptr<const Plan> compile_one_op(Engine::State& engine, const std::string& op,
+                                           const Engine::State::EagerPlan& key) {
+  Graph graph(key.library);
+  NodeSpec spec{op.starts_with('_') ? "op" + op : op, op, {}, {}, key.attrs, key.device};
+  for (const DType dtype : key.input_dtypes) {
+    const int index = graph.node_count();
+    spec.inputs.push_back({graph.add({cat("input/", index), "_Arg", {}, {}, {{"T", dtype}, {"index", index}}}), 0});
+  }
+  const std::vector<Output> feeds = spec.inputs;
+  if (!graph.find_def(op)) fail(Code::kNotFound, "Op type not registered '", op, "'");
+  Node* node = graph.add(std::move(spec), Checking::kLenient);
+  std::vector<Output> fetches;
+  for (int i = 0; i < node->output_count(); ++i) fetches.push_back({node, i});
+  return compile_plan(engine, *key.library, lower_graph(graph, {feeds, fetches, {&node, 1}}));
+}
+
+}  // namespace
+
+Engine::State::State(const SessionConfig& session_config)
+    : config(session_config), placer(config), threads(thread_count_for(config)) {}
+
+std::shared_ptr<const Operation> Engine::State::operation_for(const Block& block, const Instruction& instruction,
+                                                              const Placement& placement) {
+  const auto create = [&]() -> std::shared_ptr<const Operation> {
+    if (placement.builtin) {
+      return placement.builtin->create(*placement.builtin, {instruction.name, instruction.op, instruction.attrs, resources});
+    }
+    std::vector<DType> dtypes;
+    for (const ValueId output : instruction.outputs) dtypes.push_back(block.values[output].dtype);
+    return make_kernel_operation({*placement.kernel, instruction.attrs, instruction.name, std::move(dtypes),
+                                  placer.open(placement.device), placer.determinism() == Determinism::kStrict});
+  };
+  if (!instruction.is_stateful) return create();
+  const std::lock_guard lock(mutex);
+  for (auto [entry, end] = stateful_operations.equal_range(instruction.name); entry != end; ++entry) {
+    const SharedOperation& shared = entry->second;
+    if (shared.op == instruction.op && shared.device == placement.device && shared.attrs == instruction.attrs) {
+      return shared.operation;
+    }
+  }
+  const SharedOperation shared{instruction.op, instruction.attrs, placement.device, create()};
+  return stateful_operations.emplace(instruction.name, shared)->second.operation;
+}
+
+Engine::Engine(const SessionConfig& config) : state_(std::make_unique<State>(config)) {}
+
+Engine::~Engine() {
+  state_.reset();
+  trim_host_memory();
+}
+
+ResourceStore& Engine::resources() { return state_->resources; }
+
+const std::vector<DeviceDescription>& Engine::devices() const { return state_->placer.devices(); }
+
+int Engine::find_device(std::string_view name) const { return state_->placer.find_device(name); }
+
+int Engine::device_of(const Tensor& tensor) const { return state_->placer.position_of(tensor.device()); }
+
+Tensor Engine::move_to_device(Tensor tensor, int device) { return move_to(std::move(tensor), state_->placer.open(device)); }
+
+std::vector<Tensor> Engine::run_op(const std::shared_ptr<FunctionLibrary>& library, const std::string& op,
+                                   const Attrs& attrs, const std::string& device, std::span<const Tensor> inputs) {
+  std::vector<DType> dtypes;
+  for (const Tensor& input : inputs) dtypes.push_back(input.dtype());
+  std::shared_ptr<const Plan> plan;
+  std::unique_lock lock(state_->mutex);
+  for (auto [entry, end] = state_->eager_plans.equal_range(op); entry != end && !plan; ++entry) {
+    const State::EagerPlan& known = entry->second;
+    if (known.library == library && known.input_dtypes == dtypes && known.device == device && known.attrs == attrs) {
+      plan = known.plan;
+    }
+  }
+  lock.unlock();
+  if (!plan) {
+    State::EagerPlan fresh{library, attrs, device, std::move(dtypes), nullptr};
+    plan = fresh.plan = compile_one_op(*state_, op, fresh);
+    lock.lock();
+    if (state_->eager_plans.size() >= kMaxEagerPlans) state_->eager_plans.clear();
+    if (op != "Const") state_->eager_plans.emplace(op, std::move(fresh));  // that would keep every value alive
+    lock.unlock();
+  }
+  return plan->run(*state_, inputs, 0);
+}
+
+void Engine::clear_op_cache() {
+  const std::lock_guard lock(state_->mutex);
+  state_->eager_plans.clear();
+}
+
+}  // namespace runnel

@@ -1,0 +1,69 @@
+// The planner's form of a graph: instructions in the order in which they will run. That order stands in for control
+// edges, which survive only as `is_root` and as guards.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/attrs.h"
+#include "base/tensor.h"
+
+namespace runnel {
+
+using ValueId = int;
+
+struct BlockValue {
+  DType dtype = DType::kInvalid;
+  bool may_be_dead = false;
+  Tensor constant = {};  // if set, no instruction defines this value
+};
+
+struct Block;
+
+// Ops of the planner's own.
+inline constexpr const char* kCallOp = "_Call";    // runs the function in attribute f
+inline constexpr const char* kFrameOp = "_Frame";  // runs `blocks[0]` as a loop; see make_frame
+
+struct Instruction {
+  std::string name;
+  std::string op;
+  Attrs attrs = {};
+  std::string device = {};
+  std::vector<ValueId> inputs = {};
+  std::vector<ValueId> guards = {};  // the instruction is dead if one of these is
+  std::vector<ValueId> outputs = {};
+  bool is_root = false;  // runs even if nothing reads its outputs
+  bool is_stateful = false;
+  bool is_known = true;            // the op has a definition
+  bool is_in_function = false;     // a function's device names are only wishes
+  std::vector<Block> blocks = {};  // a frame's iteration, or the unfused form of a fused instruction
+};
+
+struct Block {
+  std::vector<BlockValue> values;
+  std::vector<ValueId> arguments;
+  std::vector<Instruction> instructions;
+  std::vector<ValueId> results;
+
+  ValueId add_value(BlockValue value) {
+    values.push_back(std::move(value));
+    return static_cast<ValueId>(values.size()) - 1;
+  }
+  ValueId add_constant(Tensor value) {
+    value.buffer()->mark_long_lived();
+    return add_value({value.dtype(), false, std::move(value)});
+  }
+  const Tensor* constant(ValueId id) const { return values[id].constant.has_value() ? &values[id].constant : nullptr; }
+};
+
+// How often each value is read, as an input, a guard or a result.
+std::vector<int> count_uses(const Block& block);
+
+// Puts `fused` in the place of the last of `chain`, whose first output it takes over, with the chain as its unfused
+// form. `fused.inputs` must hold all that the chain reads from outside. The others are left empty, to be dropped.
+void replace_chain(const Block& block, std::span<Instruction* const> chain, Instruction fused);
+
+// Drops the instructions that are not roots and whose outputs nothing needs.
+void remove_unused_instructions(Block& block);
+
+}  // namespace runnel

@@ -1,0 +1,116 @@
+// Moves what follows a product or a convolution (bias, batch norm, residual, activation) into its kernel, and the zero
+// padding before a convolution into its attributes.
+#include "planner/optimize.h"
+#include "planner/placement.h"
+#include "runtime/plugins.h"
+
+namespace runnel {
+namespace {
+
+constexpr size_t kMaxStages = 8;
+constexpr int kNone = -1;
+
+bool is_convolution(std::string_view op) { return op == "Conv2D" || op == "DepthwiseConv2dNative"; }
+
+bool is_channels_last(const Attrs& attrs) { return attrs.get_string_or("data_format", "NHWC") == "NHWC"; }
+
+bool is_fusable(const Instruction& instruction) {
+  const AttrValue* dtype = instruction.attrs.find("T");
+  return instruction.is_known && instruction.guards.empty() && dtype && *dtype == AttrValue(DType::kFloat) &&
+         DeviceRequest::parse(instruction.device).type != DeviceRequest::Type::kGpu;
+}
+
+class EpilogueFuser {
+ public:
+  explicit EpilogueFuser(Block& block)
+      : block_(block),
+        uses_(count_uses(block)),
+        producers_(block.values.size(), kNone),
+        last_readers_(block.values.size(), kNone) {
+    for (int i = 0; i < std::ssize(block.instructions); ++i) {
+      for (const ValueId output : block.instructions[i].outputs) producers_[output] = i;
+      for (const ValueId input : block.instructions[i].inputs) last_readers_[input] = i;
+    }
+  }
+
+  // From the end, so that a residual sum joins the later of its two convolutions, and nothing waits long in memory.
+  void run() {
+    for (size_t i = block_.instructions.size(); i-- > 0;) {
+      Instruction& head = block_.instructions[i];
+      if ((!is_convolution(head.op) && head.op != "MatMul") || !is_fusable(head) || !is_channels_last(head.attrs)) continue;
+      if (is_convolution(head.op)) absorb_padding(head);
+      if (!cpu_plugin().rows_for("_Epilogue" + head.op).empty()) fuse_from(head);
+    }
+    remove_unused_instructions(block_);
+  }
+
+ private:
+  void absorb_padding(Instruction& convolution) {
+    const int producer = producers_[convolution.inputs[0]];
+    if (producer == kNone || convolution.attrs.get_string("padding") != "VALID") return;
+    const Instruction& pad = block_.instructions[producer];
+    const Tensor* amounts = pad.op == "Pad" && pad.guards.empty() ? block_.constant(pad.inputs[1]) : nullptr;
+    if (!amounts || amounts->shape() != Dims{4, 2}) return;
+    const Dims paddings = amounts->to_ints();
+    for (int i = 0; i < paddings.size(); ++i) {
+      const bool is_spatial = i >= 2 && i < 6;
+      if (paddings[i] < 0 || (!is_spatial && paddings[i] != 0)) return;
+    }
+    convolution.attrs.set("padding", "EXPLICIT").set("explicit_paddings", paddings);
+    --uses_[convolution.inputs[0]];
+    ++uses_[convolution.inputs[0] = pad.inputs[0]];
+  }
+
+  // The stage that `next` would be after the value `running`, or nothing.
+  std::string_view stage_for(const Instruction& next, ValueId running, const Attrs& so_far) const {
+    const std::string_view op = next.op;
+    if (!is_fusable(next)) return {};
+    if (op == "Add" || op == "AddV2") return "Add";
+    if (op == "Mul") return "Mul";
+    if (next.inputs[0] != running || !is_channels_last(next.attrs)) return {};
+    for (const std::string_view plain : {"Sub", "Maximum", "Minimum", "BiasAdd", "Relu", "Relu6"}) {
+      if (op == plain) return plain;
+    }
+    if (op == "LeakyRelu" && !so_far.has("leakyrelu_alpha")) return "LeakyRelu";
+    if (!op.starts_with("FusedBatchNorm") || op.find("Grad") != std::string_view::npos) return {};
+    for (size_t i = 1; i < next.outputs.size(); ++i) {
+      if (uses_[next.outputs[i]] > 0) return {};
+    }
+    return next.attrs.get_bool("is_training") || so_far.has("epsilon") ? "" : "FusedBatchNorm";
+  }
+
+  void fuse_from(Instruction& head) {
+    Instruction fused = head;
+    fused.op = "_Epilogue" + head.op;
+    std::vector<std::string> stages;
+    std::vector<Instruction*> chain = {&head};
+    for (ValueId running = head.outputs[0]; stages.size() < kMaxStages; running = chain.back()->outputs[0]) {
+      if (uses_[running] != 1 || last_readers_[running] == kNone) break;
+      Instruction& next = block_.instructions[last_readers_[running]];
+      const std::string_view stage = next.op.empty() ? "" : stage_for(next, running, fused.attrs);
+      if (stage.empty()) break;
+      if (stage == "LeakyRelu") fused.attrs.set("leakyrelu_alpha", next.attrs.at("alpha"));
+      if (stage == "FusedBatchNorm") fused.attrs.set("epsilon", next.attrs.at("epsilon"));
+      for (const ValueId input : next.inputs) {
+        if (input != running) fused.inputs.push_back(input);
+      }
+      fused.is_root |= next.is_root;
+      stages.emplace_back(stage);
+      chain.push_back(&next);
+    }
+    if (stages.empty()) return;
+    fused.attrs.set("epilogue", std::move(stages));
+    replace_chain(block_, chain, std::move(fused));
+  }
+
+  Block& block_;
+  std::vector<int> uses_;
+  std::vector<int> producers_;
+  std::vector<int> last_readers_;
+};
+
+}  // namespace
+
+void fuse_for_cpu(Block& block) { EpilogueFuser(block).run(); }
+
+}  // namespace runnel

@@ -1,0 +1,22 @@
+// Turns the needed part of a graph into a Block: calls are inlined, identities vanish, references are read where
+// their values are used, and each Enter/Exit loop becomes one instruction.
+#pragma once
+
+#include "planner/block.h"
+#include "planner/schedule.h"
+
+namespace runnel {
+
+struct FunctionBody;
+
+// Kernels trust their inputs' dtypes, so every use of a function is checked against its definition.
+void check_signature(const FunctionBody& body, std::string_view name, const std::vector<DType>& arguments,
+                     const std::vector<DType>& results);
+
+// The arguments are the feeds, and the results the fetches.
+Block lower_graph(const Graph& graph, const Endpoints& endpoints);
+
+// `name` goes before the nodes' names. Nodes without a device get `device`.
+Block lower_function(const FunctionBody& body, const std::string& name, const std::string& device);
+
+}  // namespace runnel

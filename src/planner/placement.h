@@ -1,0 +1,70 @@
+// Chooses the device and the kernel for an instruction.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/abi.h"
+#include "base/session_config.h"
+#include "planner/block.h"
+#include "planner/engine.h"
+
+namespace runnel {
+
+class Device;
+struct BuiltinRow;
+
+// What TF_DETERMINISTIC_OPS asks for.
+enum class Determinism { kDefault, kStrict, kRelaxed };
+Determinism determinism_from_environment();
+
+// The best of an op's rows that serves these attributes, or null. Fails with UNIMPLEMENTED in strict mode if none of
+// those repeats.
+const RnKernelRow* choose_kernel(std::span<const RnKernelRow* const> rows, const Attrs& attrs, Determinism determinism);
+
+struct DeviceRequest {
+  enum class Type { kAny, kCpu, kGpu, kOther };
+  Type type = Type::kAny;
+  int index = 0;
+
+  // "/job:a/task:0/device:GPU:1", "/gpu:1", "GPU:1" and so on. Jobs and tasks are ignored.
+  static DeviceRequest parse(std::string_view name);
+};
+
+// Neither row is set if no device has a kernel.
+struct Placement {
+  const BuiltinRow* builtin = nullptr;
+  const RnKernelRow* kernel = nullptr;
+  int device = 0;  // a position in Placer::devices
+};
+
+class Placer {
+ public:
+  explicit Placer(const SessionConfig& config);
+
+  Determinism determinism() const { return determinism_; }
+  const std::vector<DeviceDescription>& devices() const { return devices_; }
+  int find_device(std::string_view name) const;  // fails if there is none
+  Device* open(int device) const;                // null for the CPU
+  int position_of(const Device* device) const;
+
+  // Whether nodes without a device should go to the GPU: only if all of the block's floating-point work can, since
+  // copying back and forth would cost more than the GPU saves.
+  bool prefers_gpu(const Block& block) const;
+  // Fails if the instruction asks for a device that cannot run it, unless placement is soft.
+  Placement place(const Block& block, const Instruction& instruction, bool prefer_gpu) const;
+  // Why `place` found no kernel, with the dtypes that have one.
+  std::string describe_missing_kernel(const Instruction& instruction) const;
+
+ private:
+  int resolve(DeviceRequest request) const;  // -1 if there is no such device
+  const RnKernelRow* gpu_kernel(const Instruction& instruction) const;
+
+  bool is_soft_;
+  Determinism determinism_;
+  std::vector<int> gpu_ordinals_;
+  std::vector<DeviceDescription> devices_;
+};
+
+}  // namespace runnel
