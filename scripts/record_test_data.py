@@ -1,0 +1,137 @@
+#!/usr/bin/env python3
+"""Records the small models and the checkpoint in tests/data. Needs TensorFlow 2.19; the tests do not."""
+
+import importlib
+import os
+import shutil
+import tempfile
+from pathlib import Path
+from typing import Any
+
+tf: Any = importlib.import_module("tensorflow")
+v1: Any = tf.compat.v1
+
+DATA = Path(__file__).resolve().parent.parent / "tests/data"
+# Graphs record the path of an asset, so this one is relative.
+VOCABULARY = "words.txt"
+
+
+def record_tf2_dense(directory: str) -> None:
+    """`serving_default` gives y = x w + b; `train` takes a step of gradient descent and gives the loss before it."""
+    model = tf.Module()
+    model.w = tf.Variable([[1.0, 2.0], [3.0, 4.0], [5.0, 6.0]], name="w")
+    model.b = tf.Variable([0.5, -0.5], name="b")
+
+    def serve(x: Any) -> dict[str, Any]:
+        return {"y": tf.matmul(x, model.w) + model.b}
+
+    def train(x: Any, target: Any) -> dict[str, Any]:
+        error = serve(x)["y"] - target
+        model.w.assign_sub(0.01 * tf.matmul(x, error, transpose_a=True))
+        model.b.assign_sub(0.01 * tf.reduce_sum(error, 0))
+        return {"loss": tf.reduce_sum(error * error)}
+
+    x, target = tf.TensorSpec([None, 3]), tf.TensorSpec([None, 2])
+    signatures = {
+        "serving_default": tf.function(serve, autograph=False).get_concrete_function(x),
+        "train": tf.function(train, autograph=False).get_concrete_function(x, target),
+    }
+    tf.saved_model.save(model, directory, signatures)
+
+
+def record_tf2_table(directory: str) -> None:
+    """`serving_default` gives each word's line in an asset, or -1."""
+    model = tf.Module()
+    line = tf.lookup.TextFileIndex
+    initializer = tf.lookup.TextFileInitializer(VOCABULARY, tf.string, line.WHOLE_LINE, tf.int64, line.LINE_NUMBER)
+    model.table = tf.lookup.StaticHashTable(initializer, -1)
+
+    def serve(words: Any) -> dict[str, Any]:
+        return {"ids": model.table.lookup(words)}
+
+    function = tf.function(serve, autograph=False).get_concrete_function(tf.TensorSpec([None], tf.string))
+    tf.saved_model.save(model, directory, function)
+
+
+def add_v1_graph(builder: Any, tags: list[str], inputs: dict[str, Any], outputs: dict[str, Any]) -> None:
+    signature = v1.saved_model.predict_signature_def(inputs, outputs)
+    with v1.Session(config=v1.ConfigProto(device_count={"CPU": 2})) as session:
+        session.run(v1.global_variables_initializer())
+        builder.add_meta_graph_and_variables(
+            session,
+            tags,
+            {"serving_default": signature},
+            assets_collection=v1.get_collection(v1.GraphKeys.ASSET_FILEPATHS),
+            main_op=v1.tables_initializer(),
+            clear_devices=True,
+            strip_default_attrs=True,
+        )
+
+
+def look_up_words() -> tuple[Any, Any]:
+    words = v1.placeholder(tf.string, [None], name="words")
+    line = tf.lookup.TextFileIndex
+    initializer = tf.lookup.TextFileInitializer(VOCABULARY, tf.string, line.WHOLE_LINE, tf.int64, line.LINE_NUMBER)
+    return words, v1.lookup.StaticHashTable(initializer, 3).lookup(words)
+
+
+def record_tf1_embedding(directory: str) -> None:
+    """Row i of an embedding is (2i, 2i + 1). Its two partitions are in two shards; a table gives the rows."""
+    builder = v1.saved_model.Builder(directory)
+    with tf.Graph().as_default():
+        words, ids = look_up_words()
+        parts = []
+        for part in range(2):
+            with tf.device(f"/cpu:{part}"):
+                values = [[4.0 * part, 4.0 * part + 1], [4.0 * part + 2, 4.0 * part + 3]]
+                variable = v1.Variable(values, name=f"embedding/part_{part}", use_resource=False)
+            variable._set_save_slice_info(tf.Variable.SaveSliceInfo("embedding", [4, 2], [2 * part, 0], [2, 2]))
+            parts.append(variable)
+        add_v1_graph(builder, ["serve"], {"words": words}, {"vectors": tf.gather(tf.concat(parts, 0), ids)})
+    with tf.Graph().as_default():
+        tf.constant(1, name="one")
+        builder.add_meta_graph(["eval", "small"], saver=v1.train.Saver(allow_empty=True))
+    builder.save()
+
+
+def record_tf1_text(directory: str) -> None:
+    """In text form: each word's line in an asset, or 3."""
+    builder = v1.saved_model.Builder(directory)
+    with tf.Graph().as_default():
+        words, ids = look_up_words()
+        add_v1_graph(builder, ["serve"], {"words": words}, {"ids": ids})
+    builder.save(as_text=True)
+
+
+def record_checkpoint(directory: str) -> None:
+    """Several dtypes, a tensor that follows an odd number of bytes, and one cut into columns."""
+    grid = tf.constant(list(range(400)), tf.int16, [2, 200])
+    tensors = [
+        ("bool", "", tf.constant([True, False, True])),
+        ("complex", "", tf.constant(1 - 2j, tf.complex128)),
+        ("empty", "", tf.zeros([0, 3])),
+        ("grid", "2 200 -:0,70", grid[:, :70]),
+        ("grid", "2 200 -:70,130", grid[:, 70:]),
+        ("half", "", tf.constant([1.5, -2], tf.half)),
+        ("ramp", "", tf.range(1024, dtype=tf.float32)),
+        ("strings", "", tf.constant([[b"", b"a\0b"], [b"\xff", b"x" * 200]])),
+    ]
+    names, slices, values = zip(*tensors, strict=True)
+    tf.raw_ops.SaveV2(prefix=f"{directory}/mixed", tensor_names=names, shape_and_slices=slices, tensors=values)
+
+
+def main() -> None:
+    recorders = [record_tf2_dense, record_tf2_table, record_tf1_embedding, record_tf1_text, record_checkpoint]
+    with tempfile.TemporaryDirectory() as scratch:
+        os.chdir(scratch)
+        Path(VOCABULARY).write_text("zero\none\ntwo\n")
+        for record in recorders:
+            name = record.__name__.removeprefix("record_")
+            record(name)
+            shutil.rmtree(DATA / name, ignore_errors=True)
+            # A fingerprint holds a random number.
+            shutil.copytree(name, DATA / name, ignore=shutil.ignore_patterns("fingerprint.pb"))
+
+
+if __name__ == "__main__":
+    main()
