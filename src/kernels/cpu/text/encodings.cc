@@ -1,0 +1,104 @@
+// Strings that hold binary data.
+#include <algorithm>
+#include <array>
+
+#include "kernels/cpu/text/each_string.h"
+
+namespace runnel::cpu {
+namespace {
+
+constexpr std::string_view kWebSafeDigits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789-_";
+
+// By byte; -1 for one that is no digit.
+constexpr auto kDigitValues = [] {
+  std::array<int8_t, 256> values{};
+  values.fill(-1);
+  for (int8_t value = 0; value < 64; ++value) values[kWebSafeDigits[value]] = value;
+  return values;
+}();
+
+class EncodeBase64 {
+ public:
+  explicit EncodeBase64(const Attrs& attrs) : pads_(attrs.get_bool("pad")) {}
+
+  void operator()(KernelContext& context) const {
+    map_strings<TString>(context, [&](std::string_view bytes) {
+      std::string text;
+      uint32_t bits = 0;
+      int bit_count = 0;
+      for (const char byte : bytes) {
+        bits = bits << 8 | static_cast<uint8_t>(byte);
+        for (bit_count += 8; bit_count >= 6; bit_count -= 6) text += kWebSafeDigits[bits >> (bit_count - 6) & 63];
+      }
+      if (bit_count > 0) text += kWebSafeDigits[bits << (6 - bit_count) & 63];
+      if (pads_) text.append(-text.size() % 4, '=');
+      return text;
+    });
+  }
+
+ private:
+  bool pads_;
+};
+
+struct DecodeBase64 {
+  void operator()(KernelContext& context) const {
+    map_strings<TString>(context, [](std::string_view text) {
+      if (text.size() % 4 == 0 && text.ends_with('=')) text.remove_suffix(text.ends_with("==") ? 2 : 1);
+      require(text.size() % 4 != 1, "base64 text cannot be one character longer than a multiple of four");
+      std::string bytes;
+      uint32_t bits = 0;
+      int bit_count = 0;
+      for (const char digit : text) {
+        const int value = kDigitValues[static_cast<uint8_t>(digit)];
+        require(value >= 0, "the text has a character that is not in web-safe base64");
+        bits = bits << 6 | value;
+        for (bit_count += 6; bit_count >= 8; bit_count -= 8) bytes += static_cast<char>(bits >> (bit_count - 8));
+      }
+      return bytes;
+    });
+  }
+};
+
+class DecodeRaw {
+ public:
+  explicit DecodeRaw(const KernelSetup& setup)
+      : dtype_(setup.dtype), swaps_bytes_(!setup.attrs.get_bool("little_endian")) {}
+
+  void operator()(KernelContext& context) const {
+    const auto strings = context.input(0).values<TString>();
+    const size_t size = strings.empty() ? 0 : strings[0].view().size();
+    const size_t width = element_size(dtype_);
+    for (const TString& text : strings) {
+      require(text.view().size() == size, "the strings must have one length, but have ", size, " and ",
+              text.view().size());
+    }
+    require(size % width == 0, "a string of ", size, " bytes does not hold whole ", dtype_, " elements");
+    const auto count = static_cast<int64_t>(size / width);
+    const MutableTensorView output = context.allocate_output(0, context.input(0).shape().append({count}));
+    char* end = output.data<char>();
+    for (const TString& text : strings) end += text.view().copy(end, size);
+    if (dtype_ == DType::kBool) {
+      for (uint8_t& byte : output.values<uint8_t>()) byte = byte != 0 ? 1 : 0;
+    }
+    if (!swaps_bytes_) return;
+    const size_t number_width = element_size(real_dtype(dtype_));
+    for (char* number = output.data<char>(); number != end; number += number_width)
+      std::reverse(number, number + number_width);
+  }
+
+ private:
+  DType dtype_;
+  bool swaps_bytes_;
+};
+
+}  // namespace
+
+void register_string_encoding_kernels(KernelTable& table) {
+  table.add_untyped<EncodeBase64>("EncodeBase64");
+  table.add_untyped<DecodeBase64>("DecodeBase64");
+  table.add_untyped<DecodeRaw>("DecodeRaw")
+      .typed_by("out_type")
+      .types(Join<InexactTypes, SignedTypes, Types<uint8_t, uint16_t, bool>>::kSet);
+}
+
+}  // namespace runnel::cpu

@@ -1,0 +1,111 @@
+// Ops on strings.
+#include "geometry/broadcast.h"
+#include "geometry/text.h"
+#include "graph/op_registry.h"
+#include "graph/shape_context.h"
+
+namespace runnel {
+namespace {
+
+void join_shape(ShapeContext& context) {
+  std::vector<PartialShape> shapes;
+  for (int i = 0; i < context.input_count(); ++i) shapes.push_back(context.input(i));
+  context.set_output(0, joined_shape(shapes));
+}
+
+void reduce_join_shape(ShapeContext& context) {
+  const PartialShape& input = context.input(0);
+  const bool keep_dims = context.attrs().get_bool("keep_dims");
+  if (!input.has_rank()) return;
+  if (const std::optional<Dims> axes = context.ints(1)) {
+    context.set_output(0, plan_reduce_join(input.dims(), *axes, keep_dims).output_shape);
+  } else if (keep_dims) {
+    context.set_output(0, PartialShape::of_rank(input.rank()));
+  }
+}
+
+void split_shape(ShapeContext& context) {
+  context.input(0).with_rank(1);
+  context.set_output(0, Dims{kUnknownDim, 2});
+  context.set_output(1, Dims{kUnknownDim});
+  context.set_output(2, Dims{2});
+}
+
+void ngrams_shape(ShapeContext& context) {
+  context.set_output(0, Dims{kUnknownDim});
+  context.set_output(1, context.input(1).with_rank(1));
+}
+
+void substr_shape(ShapeContext& context) {
+  context.set_output(0, broadcast_shapes(context.input(0), context.input(1).merged_with(context.input(2))));
+}
+
+void decode_raw_shape(ShapeContext& context) { context.set_output(0, context.input(0).followed_by(Dims{kUnknownDim})); }
+
+}  // namespace
+
+void register_string_ops(OpRegistry& ops) {
+  ops.add(
+      "AsString(input: T) -> (output: string) "
+      "[T: type in {real, complexes, bool, variant, string}, precision: int = -1, scientific: bool = false, "
+      "shortest: bool = false, width: int = -1, fill: string = '']",
+      same_shape, no_gradient);
+  ops.add(
+      "StringToNumber(string_tensor: string) -> (output: out_type) "
+      "[out_type: type in {index, float, double, uint32, uint64} = float]",
+      same_shape, no_gradient);
+  ops.add("StringLength(input: string) -> (output: int32) [unit: string in {'BYTE', 'UTF8_CHAR'} = 'BYTE']", same_shape,
+          no_gradient);
+  ops.add("StringLower|StringUpper(input: string) -> (output: string) [encoding: string = '']", same_shape,
+          no_gradient);
+  ops.add("StringStrip|DecodeBase64(input: string) -> (output: string)", same_shape, no_gradient);
+  ops.add("EncodeBase64(input: string) -> (output: string) [pad: bool = false]", same_shape, no_gradient);
+  ops.add("StringToHashBucket(string_tensor: string) -> (output: int64) [num_buckets: int >= 1]", same_shape,
+          no_gradient);
+  ops.add("StringToHashBucketFast(input: string) -> (output: int64) [num_buckets: int >= 1]", same_shape, no_gradient);
+  ops.add("StringToHashBucketStrong(input: string) -> (output: int64) [num_buckets: int >= 1, key: list(int)]",
+          same_shape, no_gradient);
+  ops.add("StaticRegexFullMatch(input: string) -> (output: bool) [pattern: string]", same_shape, no_gradient);
+  ops.add("RegexFullMatch(input: string, pattern: string) -> (output: bool)", same_shape, no_gradient);
+  ops.add(
+      "StaticRegexReplace(input: string) -> (output: string) "
+      "[pattern: string, rewrite: string, replace_global: bool = true]",
+      same_shape, no_gradient);
+  ops.add(
+      "RegexReplace(input: string, pattern: string, rewrite: string) -> (output: string) "
+      "[replace_global: bool = true]",
+      same_shape, no_gradient);
+  ops.add(
+      "StringFormat(inputs: T) -> (output: string) "
+      "[T: list(type) >= 0, template: string = '%s', placeholder: string = '%s', summarize: int = 3]",
+      scalar_shape, no_gradient);
+  ops.add("StringJoin(inputs: N * string) -> (output: string) [N: int >= 0, separator: string = '']", join_shape,
+          no_gradient);
+  ops.add(
+      "ReduceJoin(inputs: string, reduction_indices: int32) -> (output: string) "
+      "[keep_dims: bool = false, separator: string = '']",
+      reduce_join_shape, no_gradient);
+  ops.add(
+      "StringSplit(input: string, delimiter: string) -> (indices: int64, values: string, shape: int64) "
+      "[skip_empty: bool = true]",
+      split_shape, no_gradient);
+  ops.add(
+      "StringSplitV2(input: string, sep: string) -> (indices: int64, values: string, shape: int64) "
+      "[maxsplit: int = -1]",
+      split_shape, no_gradient);
+  ops.add(
+      "StringNGrams(data: string, data_splits: Tsplits) -> (ngrams: string, ngrams_splits: Tsplits) "
+      "[separator: string, ngram_widths: list(int) >= 0, left_pad: string, right_pad: string, pad_width: int, "
+      "preserve_short_sequences: bool, Tsplits: type in {index} = int64]",
+      ngrams_shape, no_gradient);
+  ops.add(
+      "Substr(input: string, pos: T, len: T) -> (output: string) "
+      "[T: type in {index}, unit: string in {'BYTE', 'UTF8_CHAR'} = 'BYTE']",
+      substr_shape, no_gradient);
+  ops.add(
+      "DecodeRaw(bytes: string) -> (output: out_type) "
+      "[out_type: type in {floats, complexes, index, uint16, uint8, int16, int8, bool}, little_endian: bool = true]",
+      decode_raw_shape, no_gradient);
+}
+
+}  // namespace runnel

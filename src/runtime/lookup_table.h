@@ -1,0 +1,70 @@
+// The resource behind the lookup-table ops.
+#pragma once
+
+#include <shared_mutex>
+#include <string>
+#include <unordered_map>
+
+#include "base/tensor.h"
+
+namespace runnel {
+
+struct TableSpec {
+  DType key_dtype = DType::kInvalid;
+  DType value_dtype = DType::kInvalid;
+  Dims value_shape;
+  bool is_mutable = false;  // or else it is filled once
+
+  friend bool operator==(const TableSpec& a, const TableSpec& b) = default;
+};
+
+// Maps integers or strings to values of one shape. A batch of values has the shape of its keys, then that shape.
+// Thread-safe, and a call that fails changes nothing.
+class LookupTable final : public Object {
+ public:
+  static constexpr std::string_view kKind = "a lookup table";
+
+  struct Contents {
+    Tensor keys;
+    Tensor values;
+  };
+
+  LookupTable(std::string name, TableSpec spec);
+
+  const TableSpec& spec() const { return spec_; }
+  std::string description() const override;
+  void require_dtypes(DType keys, DType values) const;
+
+  int64_t size() const;
+  bool is_initialized() const;
+  // `fallback` is one value, or one for each key.
+  Tensor find(const Tensor& keys, const Tensor& fallback) const;
+  // Sorted by key, so that it depends on nothing but what the table holds.
+  Contents contents() const;
+
+  // Replaces a mutable table's contents. Any other takes the same contents again, but no different ones.
+  void assign(const Tensor& keys, const Tensor& values);
+  void insert(const Tensor& keys, const Tensor& values);
+  void remove(const Tensor& keys);
+
+ private:
+  struct Hash : std::hash<std::string_view> {
+    using is_transparent = void;
+  };
+  // A key as its bytes, and a value as those of its elements, each string after its length.
+  using Entries = std::unordered_map<std::string, std::string, Hash, std::equal_to<>>;
+
+  Entries encode(const Tensor& keys, const Tensor& values) const;
+  void decode(std::string_view value, const Tensor& batch, int64_t position) const;
+  void require_initialized() const;
+  void require_mutable() const;
+
+  std::string name_;
+  TableSpec spec_;
+  int64_t value_size_;
+  mutable std::shared_mutex mutex_;
+  Entries entries_;
+  bool is_initialized_;
+};
+
+}  // namespace runnel
