@@ -1,6 +1,7 @@
 // What Cast does to one element. Every case is defined, where C++ leaves some to the platform.
 #pragma once
 
+#include "base/dtype.h"
 #include "numerics/lane.h"
 
 namespace runnel::numerics {
@@ -48,6 +49,13 @@ RUNNEL_INLINE To cast(From x) {
   } else {
     return static_cast<To>(saturated<int64_t>(x));
   }
+}
+
+// The fraction bits that a truncating cast keeps, or 0 if it keeps them all.
+inline int kept_fraction_bits(DType from, DType to) {
+  if (!is_inexact(from) || !is_inexact(to) || element_size(real_dtype(to)) >= element_size(real_dtype(from))) return 0;
+  if (to == DType::kHalf) return 10;
+  return to == DType::kBfloat16 ? 7 : 23;
 }
 
 // For Cast's `Truncate` attribute: clears the fraction bits after the first `kept`, so that narrowing does not round.

@@ -59,20 +59,13 @@ Loop cast_loop(DType from, DType to) {
   return loop;
 }
 
-// The fraction bits that a truncating cast keeps, or 0 if it keeps them all.
-int kept_fraction_bits(DType from, DType to) {
-  if (!is_inexact(from) || !is_inexact(to) || element_size(real_dtype(to)) >= element_size(real_dtype(from))) return 0;
-  if (to == DType::kHalf) return 10;
-  return to == DType::kBfloat16 ? 7 : 23;
-}
-
 class Cast {
  public:
   explicit Cast(const Attrs& attrs)
       : from_(without_quantization(attrs.get_type("SrcT"))),
         to_(without_quantization(attrs.get_type("DstT"))),
         is_identity_(attrs.get_type("SrcT") == attrs.get_type("DstT")),
-        kept_bits_(attrs.get_bool("Truncate") ? kept_fraction_bits(from_, to_) : 0),
+        kept_bits_(attrs.get_bool("Truncate") ? numerics::kept_fraction_bits(from_, to_) : 0),
         loop_(is_identity_ ? Loop{} : cast_loop(from_, to_)) {}
 
   void operator()(KernelContext& context) const {
