@@ -13,11 +13,12 @@ if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
 endif()
 
-include(GNUInstallDirs)
+include(cmake/install_dirs.cmake)
 include(cmake/compiler.cmake)
 include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
+include(cmake/install.cmake)
 
 if(BUILD_TESTING)
   enable_testing()

@@ -8,5 +8,7 @@ add_subdirectory(formats)
 runnel_layer(runtime runnel_backend runnel_geometry runnel_formats ${CMAKE_DL_LIBS})
 runnel_layer(planner runnel_ops runnel_runtime)
 
+add_subdirectory(api)
+
 add_subdirectory(kernels/cpu)
 add_subdirectory(kernels/cuda)

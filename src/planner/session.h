@@ -15,7 +15,8 @@ struct RunRequest {
   std::span<const Tensor> feed_values = {};
   std::span<const Output> fetches = {};
   std::span<Node* const> targets = {};
-  int64_t timeout_ms = 0;  // 0 for the configuration's
+  int64_t timeout_ms = 0;                // 0 for the configuration's
+  std::span<Node* const> finished = {};  // ran in an earlier step of a partial run, so nothing waits for them
 };
 
 // The graph may grow, or be edited, between runs.

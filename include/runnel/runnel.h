@@ -1,0 +1,63 @@
+/* What Runnel adds to the TensorFlow C API. The conventions of tensorflow/c/c_api.h apply. */
+#ifndef RUNNEL_RUNNEL_H_
+#define RUNNEL_RUNNEL_H_
+
+#include "tensorflow/c/c_api.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Runnel's own version, such as "0.1.0". TF_Version gives the API level. */
+TF_CAPI_EXPORT const char* RN_Version(void);
+/* The CPU kernels that this process uses: "portable", "avx2" or "avx512". Null if they cannot be loaded. */
+TF_CAPI_EXPORT const char* RN_CpuTarget(TF_Status* status);
+
+/* The most threads that a session computes with; 0 for as many as the process may use. TF_SetConfig overrides it. */
+TF_CAPI_EXPORT void RN_SetNumThreads(TF_SessionOptions* options, int num_threads);
+
+/* Reads a GraphDef file, binary or text, into a new buffer that TF_GraphImportGraphDef accepts. */
+TF_CAPI_EXPORT TF_Buffer* RN_ReadGraphDef(const char* path, TF_Status* status);
+/* The output called "node:1", or "node" for output 0. Its operation is null on failure. */
+TF_CAPI_EXPORT TF_Output RN_GraphOutputByName(TF_Graph* graph, const char* name, TF_Status* status);
+
+/* One input or output of a signature. */
+typedef struct RN_TensorInfo {
+  const char* key;  /* what the signature calls it */
+  TF_Output output; /* what to feed or fetch; the operation is null for a sparse or composite value */
+  const char* name; /* that output's name in the graph, as "node:0" */
+  TF_DataType dtype;
+  int num_dims;        /* -1 if the rank is unknown */
+  const int64_t* dims; /* -1 for an unknown size */
+} RN_TensorInfo;
+
+/* A named way to call a SavedModel. */
+typedef struct RN_Signature {
+  const char* name;        /* usually "serving_default" */
+  const char* method_name; /* usually "tensorflow/serving/predict" */
+  const RN_TensorInfo* inputs;
+  int num_inputs;
+  const RN_TensorInfo* outputs;
+  int num_outputs;
+} RN_Signature;
+
+/* The signatures of a session from TF_LoadSessionFromSavedModel; any other has none. They live as long as the session.
+ * Signatures are sorted by name, and their tensors by key. */
+TF_CAPI_EXPORT const RN_Signature* RN_SessionSignatures(const TF_Session* session, int* num_signatures);
+/* If there is none of that name, returns null with TF_NOT_FOUND and a message that lists those there are. */
+TF_CAPI_EXPORT const RN_Signature* RN_SessionSignature(const TF_Session* session, const char* name, TF_Status* status);
+
+/* Writes the session's graph, variables and tables as a SavedModel. The same state gives the same bytes, and a failure
+ * or a kill leaves an earlier model in `export_dir` whole. No run may change a variable meanwhile.
+ *
+ * With no tags, it keeps those that the session was loaded with, or uses "serve". With no signatures, it keeps the
+ * session's. Of a signature's tensors only `key` and `output` are read, and `method_name` may be null. */
+TF_CAPI_EXPORT void RN_SaveSavedModel(TF_Session* session, const char* export_dir, const char* const* tags,
+                                      int num_tags, const RN_Signature* signatures, int num_signatures,
+                                      TF_Status* status);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,19 @@
+runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+add_library(tensorflow SHARED ${sources})
+add_library(Runnel::tensorflow ALIAS tensorflow)
+target_include_directories(tensorflow PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_link_libraries(tensorflow PRIVATE runnel_planner)
+set_property(SOURCE extensions.cc PROPERTY COMPILE_DEFINITIONS
+             RUNNEL_VERSION="${PROJECT_VERSION}" RUNNEL_API_LEVEL="${RUNNEL_API_LEVEL}")
+# The plug-ins stay loaded and point back into the core, so the core must stay too.
+target_link_options(tensorflow PRIVATE LINKER:-z,nodelete)
+
+add_library(tensorflow_framework SHARED framework_shim.c)
+target_link_libraries(tensorflow_framework PRIVATE tensorflow)
+target_link_options(tensorflow_framework PRIVATE LINKER:--no-as-needed)
+
+foreach(library IN ITEMS tensorflow tensorflow_framework)
+  set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  target_link_options(${library} PRIVATE LINKER:--version-script=${exports})
+  set_target_properties(${library} PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports})
+endforeach()

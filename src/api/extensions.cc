@@ -1,0 +1,69 @@
+// Runnel's own functions, and the versions.
+#include "api/buffer.h"
+#include "api/session.h"
+#include "formats/files.h"
+#include "formats/text_format.h"
+#include "planner/saved_model_writer.h"
+#include "runnel/runnel.h"
+#include "runtime/plugins.h"
+
+using namespace runnel;
+using namespace runnel::api;
+
+const char* TF_Version() { return RUNNEL_API_LEVEL; }
+
+const char* RN_Version() { return RUNNEL_VERSION; }
+
+const char* RN_CpuTarget(TF_Status* status) {
+  return guarded(status, [] { return cpu_plugin().table().variant; });
+}
+
+TF_Buffer* RN_ReadGraphDef(const char* path, TF_Status* status) {
+  return guarded(status, [&] {
+    std::string contents = read_file(std::string(text_of(path, "the path")));
+    try {
+      if (looks_like_text(contents)) contents = graph_def_from_text(contents);
+    } catch (const Error&) {
+      rethrow_with_context(path);
+    }
+    return new_buffer(contents).release();
+  });
+}
+
+TF_Output RN_GraphOutputByName(TF_Graph* graph, const char* name, TF_Status* status) {
+  return guarded(status, [&] { return wrap(LockedGraph(graph)->find_output(text_of(name, "the name"))); });
+}
+
+const RN_Signature* RN_SessionSignatures(const TF_Session* session, int* num_signatures) {
+  const auto rows = session ? session->signatures.rows() : std::span<const RN_Signature>();
+  if (num_signatures) *num_signatures = static_cast<int>(rows.size());
+  return rows.data();
+}
+
+const RN_Signature* RN_SessionSignature(const TF_Session* session, const char* name, TF_Status* status) {
+  return guarded(status, [&] {
+    const std::string_view wanted = text_of(name, "the signature's name");
+    std::vector<std::string> others;
+    for (const RN_Signature& signature : deref(session, "the session").signatures.rows()) {
+      if (signature.name == wanted) return &signature;
+      others.push_back(cat("'", signature.name, "'"));
+    }
+    fail(Code::kNotFound, "the model has no signature named '", wanted, "'; it has ",
+         others.empty() ? "none" : join(others));
+  });
+}
+
+void RN_SaveSavedModel(TF_Session* session, const char* export_dir, const char* const* tags, int num_tags,
+                       const RN_Signature* signatures, int num_signatures, TF_Status* status) {
+  guarded(status, [&] {
+    Session& core = deref(session, "the session").open();
+    ModelInfo info = session->model;
+    if (num_tags != 0) info.tags = texts_of(tags, num_tags, "the tags");
+    if (info.tags.empty()) info.tags = {"serve"};
+    if (num_signatures != 0) info.signatures.clear();
+    for (const RN_Signature& signature : array_of(signatures, num_signatures, "the signatures")) {
+      info.signatures.push_back(signature_from(signature, core.graph()));
+    }
+    save_saved_model(core, std::string(text_of(export_dir, "the model's directory")), std::move(info));
+  });
+}

@@ -1,0 +1,179 @@
+// Sessions: creation, runs and partial runs.
+#include "api/session.h"
+
+#include <algorithm>
+
+#include "api/buffer.h"
+#include "api/device_list.h"
+#include "api/tensor.h"
+#include "formats/api_format.h"
+#include "planner/saved_model_loader.h"
+#include "runnel/runnel.h"
+
+using namespace runnel;
+using namespace runnel::api;
+
+namespace {
+
+std::atomic<uint64_t> reset_count = 0;
+
+const SessionConfig& local_config(const TF_SessionOptions* options) {
+  if (deref(options, "the session options").is_remote) {
+    fail(Code::kUnimplemented, "Runnel runs sessions in this process only, so the target must be empty");
+  }
+  return options->config;
+}
+
+int64_t timeout_ms(const TF_Buffer* run_options) {
+  return run_options ? parse_run_timeout_ms(bytes_of(run_options, "the RunOptions")) : 0;
+}
+
+// The checked feeds, fetches and targets of a call.
+struct RunArguments {
+  RunArguments(Graph& graph, const TF_Output* inputs, int input_count, const TF_Output* outputs, int output_count,
+               const TF_Operation* const* operations, int operation_count) {
+    const LockedGraph locked(graph);
+    feeds = locked.outputs(inputs, input_count, "the inputs");
+    fetches = locked.outputs(outputs, output_count, "the outputs");
+    targets = locked.nodes(operations, operation_count, "the targets");
+  }
+
+  void read_feed_values(TF_Tensor* const* tensors) {
+    check_array(tensors, std::ssize(feeds), "the input values");
+    feed_values.reserve(feeds.size());
+    for (size_t i = 0; i < feeds.size(); ++i) {
+      require(tensors[i] != nullptr, "the tensor for '", feeds[i], "' is null");
+      feed_values.push_back(tensors[i]->value);
+    }
+  }
+
+  RunRequest request(int64_t timeout = 0) const {
+    return {.feeds = feeds, .feed_values = feed_values, .fetches = fetches, .targets = targets, .timeout_ms = timeout};
+  }
+
+  std::vector<Output> feeds;
+  std::vector<Tensor> feed_values;
+  std::vector<Output> fetches;
+  std::vector<Node*> targets;
+};
+
+std::span<TF_Tensor*> cleared(TF_Tensor** results, int count) {
+  const std::span<TF_Tensor*> slots = array_of(results, count, "the array for the output values");
+  std::ranges::fill(slots, nullptr);
+  return slots;
+}
+
+}  // namespace
+
+TF_Session::TF_Session(std::unique_ptr<Session> started, ModelInfo info)
+    : session(std::move(started)),
+      model(std::move(info)),
+      signatures(model.signatures, session->graph()),
+      resets_before(reset_count) {}
+
+Session& TF_Session::open() const {
+  if (is_closed || resets_before != reset_count) fail(Code::kCancelled, "the session has been closed");
+  return *session;
+}
+
+TF_SessionOptions* TF_NewSessionOptions() { return new (std::nothrow) TF_SessionOptions; }
+
+void TF_DeleteSessionOptions(TF_SessionOptions* options) { delete options; }
+
+void TF_SetConfig(TF_SessionOptions* options, const void* proto, size_t proto_len, TF_Status* status) {
+  guarded(status, [&] {
+    deref(options, "the session options").config = parse_session_config(bytes_of(proto, proto_len, "the ConfigProto"));
+  });
+}
+
+void TF_SetTarget(TF_SessionOptions* options, const char* target) {
+  if (options) options->is_remote = target && *target;
+}
+
+void RN_SetNumThreads(TF_SessionOptions* options, int num_threads) {
+  if (options) options->config.intra_op_threads = std::max(num_threads, 0);
+}
+
+TF_Session* TF_NewSession(TF_Graph* graph, const TF_SessionOptions* opts, TF_Status* status) {
+  return guarded(status,
+                 [&] { return new TF_Session(std::make_unique<Session>(shared_graph(graph), local_config(opts))); });
+}
+
+TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* session_options, const TF_Buffer* run_options,
+                                         const char* export_dir, const char* const* tags, int tags_len, TF_Graph* graph,
+                                         TF_Buffer* meta_graph_def, TF_Status* status) {
+  return guarded(status, [&] {
+    if (meta_graph_def) require_empty(meta_graph_def);
+    LoadedModel loaded = load_saved_model(std::string(text_of(export_dir, "the model's directory")),
+                                          texts_of(tags, tags_len, "the tags"), shared_graph(graph),
+                                          local_config(session_options), timeout_ms(run_options));
+    auto session = std::make_unique<TF_Session>(std::move(loaded.session), std::move(loaded.info));
+    if (meta_graph_def) fill_buffer(meta_graph_def, loaded.meta_graph);
+    return session.release();
+  });
+}
+
+void TF_CloseSession(TF_Session* session, TF_Status* status) {
+  guarded(status, [&] { deref(session, "the session").is_closed = true; });
+}
+
+void TF_DeleteSession(TF_Session* session, TF_Status* status) {
+  guarded(status, [&] { delete session; });
+}
+
+void TF_ExtendSession(TF_Session* session, TF_Status* status) {
+  guarded(status, [&] { deref(session, "the session").open(); });
+}
+
+void TF_Reset(const TF_SessionOptions* opt, const char** /*containers*/, int /*ncontainers*/, TF_Status* status) {
+  guarded(status, [&] {
+    local_config(opt);
+    ++reset_count;
+  });
+}
+
+TF_DeviceList* TF_SessionListDevices(TF_Session* session, TF_Status* status) {
+  return guarded(status, [&] { return new TF_DeviceList{deref(session, "the session").session->engine().devices()}; });
+}
+
+void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_Output* inputs,
+                   TF_Tensor* const* input_values, int ninputs, const TF_Output* outputs, TF_Tensor** output_values,
+                   int noutputs, const TF_Operation* const* target_opers, int ntargets, TF_Buffer* run_metadata,
+                   TF_Status* status) {
+  guarded(status, [&] {
+    const std::span<TF_Tensor*> results = cleared(output_values, noutputs);
+    Session& core = deref(session, "the session").open();
+    if (run_metadata) require_empty(run_metadata);
+    RunArguments arguments(core.graph(), inputs, ninputs, outputs, noutputs, target_opers, ntargets);
+    arguments.read_feed_values(input_values);
+    write_new_tensors(core.run(arguments.request(timeout_ms(run_options))), results);
+  });
+}
+
+void TF_SessionPRunSetup(TF_Session* session, const TF_Output* inputs, int ninputs, const TF_Output* outputs,
+                         int noutputs, const TF_Operation* const* target_opers, int ntargets, const char** handle,
+                         TF_Status* status) {
+  guarded(status, [&] {
+    deref(handle, "the place for the handle") = nullptr;
+    Session& core = deref(session, "the session").open();
+    const RunArguments arguments(core.graph(), inputs, ninputs, outputs, noutputs, target_opers, ntargets);
+    const std::string name = session->partial_runs.start(core, arguments.request());
+    char* copy = new char[name.size() + 1]();
+    name.copy(copy, name.size());
+    *handle = copy;
+  });
+}
+
+void TF_SessionPRun(TF_Session* session, const char* handle, const TF_Output* inputs, TF_Tensor* const* input_values,
+                    int ninputs, const TF_Output* outputs, TF_Tensor** output_values, int noutputs,
+                    const TF_Operation* const* target_opers, int ntargets, TF_Status* status) {
+  guarded(status, [&] {
+    const std::span<TF_Tensor*> results = cleared(output_values, noutputs);
+    RunArguments arguments(deref(session, "the session").open().graph(), inputs, ninputs, outputs, noutputs,
+                           target_opers, ntargets);
+    arguments.read_feed_values(input_values);
+    write_new_tensors(session->partial_runs.advance(text_of(handle, "the handle"), arguments.request()), results);
+  });
+}
+
+void TF_DeletePRunHandle(const char* handle) { delete[] handle; }

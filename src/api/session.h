@@ -1,0 +1,29 @@
+#pragma once
+
+#include <atomic>
+#include <memory>
+
+#include "api/graph.h"
+#include "api/partial_run.h"
+#include "api/signatures.h"
+#include "base/session_config.h"
+#include "planner/session.h"
+
+struct TF_SessionOptions {
+  runnel::SessionConfig config;
+  bool is_remote = false;
+};
+
+struct TF_Session {
+  explicit TF_Session(std::unique_ptr<runnel::Session> started, runnel::ModelInfo info = {});
+
+  // Fails once the session is closed.
+  runnel::Session& open() const;
+
+  const std::unique_ptr<runnel::Session> session;
+  const runnel::ModelInfo model;  // empty unless it was loaded
+  const runnel::api::SignatureTable signatures;
+  runnel::api::PartialRuns partial_runs;
+  const uint64_t resets_before;  // how often TF_Reset had been called at its creation
+  std::atomic<bool> is_closed = false;
+};
