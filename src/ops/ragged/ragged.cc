@@ -1,0 +1,99 @@
+// Making, indexing and converting ragged tensors.
+#include "geometry/ragged.h"
+
+#include "ops/array/rules.h"
+
+namespace runnel {
+namespace {
+
+// The values' shape, with an unknown number of items.
+PartialShape any_number_of(const PartialShape& values) {
+  if (!values.has_rank()) return {};
+  require(values.rank() > 0, "the values must have rank 1 or more");
+  return PartialShape::of_rank(1).followed_by(values.dims().slice(1));
+}
+
+// Every output is a vector of splits, except the last, which holds the values.
+void set_ragged_outputs(ShapeContext& context, const PartialShape& values) {
+  for (int i = 0; i + 1 < context.output_count(); ++i) context.set_output(i, PartialShape::of_rank(1));
+  context.set_output(context.output_count() - 1, values);
+}
+
+void range_shape(ShapeContext& context) {
+  set_ragged_outputs(context, PartialShape::of_rank(1));
+  bool all_scalars = true;
+  int64_t rows = kUnknownDim;
+  for (int i = 0; i < 3; ++i) {
+    all_scalars &= context.input(i).rank() == 0;
+    if (context.input(i).rank() > 0) rows = merge_dims(rows, context.input(i).with_rank(1).dim(0));
+  }
+  if (all_scalars) rows = 1;
+  if (rows >= 0) context.set_output(0, Dims{checked_add(rows, 1)});
+}
+
+void gather_shape(ShapeContext& context) {
+  set_ragged_outputs(context, any_number_of(context.input(context.input_count() - 2)));
+}
+
+void gather_gradient(GradientContext& g) {
+  const int values = g.input_count() - 2;
+  const Value shape = g.shape_of(g.input(values), DType::kInt64);
+  const Value items = g.head(shape, 1);
+  const Value picks = repeat_forward(g, {{values, flat_positions(g, items)}}).back();
+  g.set(values, sum_picked(g, g.grad(g.output_count() - 1), picks, items, shape));
+}
+
+void to_sparse_shape(ShapeContext& context) {
+  const int depth = context.input_count() - 1;
+  const PartialShape& values = context.input(depth);
+  const int64_t rank = values.has_rank() ? depth + values.rank() : kUnknownDim;
+  context.set_output(0, Dims{values.known_element_count(), rank});
+  context.set_output(1, Dims{values.known_element_count()});
+  context.set_output(2, Dims{rank});
+}
+
+void to_sparse_gradient(GradientContext& g) {
+  const int values = g.input_count() - 1;
+  g.set(values, g.reshape(g.grad(1), g.shape_of(g.input(values), DType::kInt64)));
+}
+
+void to_tensor_shape(ShapeContext& context) {
+  context.set_output(0, RowPartitions(context.attrs()).dense_shape(context.shape_from(0), context.input(1)));
+}
+
+// The same conversion of element numbers tells where each element came from. The default's count down from -1.
+void to_tensor_gradient(GradientContext& g) {
+  const Value values = g.shape_of(g.input(1), DType::kInt64);
+  const Value filler = g.shape_of(g.input(2), DType::kInt64);
+  const Value picks = repeat_forward(g, {{1, flat_positions(g, values)}, {2, -1 - flat_positions(g, filler)}})[0];
+  if (g.wants(1)) g.set(1, sum_picked(g, g.grad(), picks, values, values));
+  if (g.wants(2)) g.set(2, sum_picked(g, g.grad(), -1 - picks, filler, filler));
+}
+
+}  // namespace
+
+void register_ragged_ops(OpRegistry& ops) {
+  ops.add(
+      "RaggedRange(starts: T, limits: T, deltas: T) -> (rt_nested_splits: Tsplits, rt_dense_values: T) "
+      "[T: type in {index, bfloat16, float, double} = int32, Tsplits: type in {index} = int64]",
+      range_shape, no_gradient);
+  ops.add(
+      "RaggedGather(params_nested_splits: PARAMS_RAGGED_RANK * Tsplits, params_dense_values: Tvalues, indices: "
+      "Tindices) -> (output_nested_splits: OUTPUT_RAGGED_RANK * Tsplits, output_dense_values: Tvalues) "
+      "[Tvalues: type, Tindices: type in {index}, Tsplits: type in {index} = int64, PARAMS_RAGGED_RANK: int >= 1, "
+      "OUTPUT_RAGGED_RANK: int >= 0]",
+      gather_shape, gather_gradient);
+  ops.add(
+      "RaggedTensorToSparse(rt_nested_splits: RAGGED_RANK * Tsplits, rt_dense_values: T) -> (sparse_indices: int64, "
+      "sparse_values: T, sparse_dense_shape: int64) "
+      "[RAGGED_RANK: int >= 1, T: type, Tsplits: type in {index} = int64]",
+      to_sparse_shape, to_sparse_gradient);
+  ops.add(
+      "RaggedTensorToTensor(shape: Tshape, values: T, default_value: T, row_partition_tensors: "
+      "num_row_partition_tensors * Tindex) -> (result: T) "
+      "[T: type, Tindex: type in {index}, Tshape: type in {index}, num_row_partition_tensors: int >= 1, "
+      "row_partition_types: list(string)]",
+      to_tensor_shape, to_tensor_gradient);
+}
+
+}  // namespace runnel
