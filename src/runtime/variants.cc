@@ -1,0 +1,75 @@
+#include "runtime/variants.h"
+
+#include "base/error.h"
+#include "numerics/scalar.h"
+
+namespace runnel {
+namespace {
+
+Items zeros_like(Items items) {
+  for (Tensor& item : items) item = runnel::zeros_like(item);
+  return items;
+}
+
+Items add_items(Items a, const Items& b) {
+  require(a.size() == b.size(), "cannot add sequences of ", a.size(), " and ", b.size(), " items");
+  for (size_t i = 0; i < a.size(); ++i) a[i] = add_tensors(a[i], b[i]);
+  return a;
+}
+
+ObjectRef zeros_like(const ObjectRef& object) {
+  if (const auto* list = dynamic_cast<const TensorList*>(object.get())) {
+    return std::make_shared<TensorList>(list->dtype, list->item_shape, zeros_like(list->items));
+  }
+  const auto* optional = dynamic_cast<const OptionalValue*>(object.get());
+  if (optional && optional->components) return std::make_shared<OptionalValue>(zeros_like(*optional->components));
+  return object;
+}
+
+ObjectRef add_objects(const ObjectRef& a, const ObjectRef& b) {
+  if (!a || !b) return a ? a : b;
+  const auto* list_a = dynamic_cast<const TensorList*>(a.get());
+  const auto* list_b = dynamic_cast<const TensorList*>(b.get());
+  if (list_a && list_b) {
+    return std::make_shared<TensorList>(list_a->dtype, list_a->item_shape.merged_with(list_b->item_shape),
+                                        add_items(list_a->items, list_b->items));
+  }
+  const auto* optional_a = dynamic_cast<const OptionalValue*>(a.get());
+  const auto* optional_b = dynamic_cast<const OptionalValue*>(b.get());
+  require(optional_a && optional_b, "cannot add ", a->description(), " and ", b->description());
+  if (!optional_a->components || !optional_b->components) return optional_a->components ? a : b;
+  return std::make_shared<OptionalValue>(add_items(*optional_a->components, *optional_b->components));
+}
+
+}  // namespace
+
+Tensor zeros_like(const Tensor& tensor) {
+  if (!tensor.has_value()) return {};
+  Tensor zeros = Tensor::zeros(tensor.dtype(), tensor.shape());
+  for (int64_t i = 0; tensor.dtype() == DType::kVariant && i < tensor.size(); ++i) {
+    zeros.data<ObjectRef>()[i] = zeros_like(tensor.data<ObjectRef>()[i]);
+  }
+  return zeros;
+}
+
+Tensor add_tensors(const Tensor& a, const Tensor& b) {
+  if (!a.has_value() || !b.has_value()) return a.has_value() ? a : b;
+  require(a.dtype() == b.dtype() && a.shape() == b.shape(), "cannot add ", a.dtype(), a.shape(), " and ", b.dtype(),
+          b.shape());
+  // Lists that a loop saves for its gradient may hold conditions and handles, whose gradients are mere fillers.
+  if (a.dtype() != DType::kVariant && !NumericTypes::kSet.contains(a.dtype())) return a;
+  Tensor sum(a.dtype(), a.shape());
+  if (a.dtype() == DType::kVariant) {
+    for (int64_t i = 0; i < a.size(); ++i) {
+      sum.data<ObjectRef>()[i] = add_objects(a.data<ObjectRef>()[i], b.data<ObjectRef>()[i]);
+    }
+    return sum;
+  }
+  dispatch(NumericTypes{}, a.dtype(), [&]<class T>() {
+    for (int64_t i = 0; i < a.size(); ++i)
+      sum.data<T>()[i] = narrow<T>(add(widen(a.data<T>()[i]), widen(b.data<T>()[i])));
+  });
+  return sum;
+}
+
+}  // namespace runnel

@@ -1,0 +1,42 @@
+// The values that variant tensors hold, and the arithmetic that their gradients need.
+#pragma once
+
+#include <optional>
+
+#include "runtime/tensor_sequence.h"
+
+namespace runnel {
+
+// A value: it is changed in place only by its sole holder.
+struct TensorList final : Object {
+  static constexpr std::string_view kKind = "a TensorList";
+
+  TensorList(DType item_dtype, PartialShape shape, Items values = {})
+      : dtype(item_dtype), item_shape(std::move(shape)), items(std::move(values)) {}
+  std::string description() const override { return std::string(kKind); }
+
+  DType dtype;
+  PartialShape item_shape;
+  Items items;
+  int64_t max_length = -1;
+};
+
+struct OptionalValue final : Object {
+  static constexpr std::string_view kKind = "an Optional";
+
+  explicit OptionalValue(std::optional<Items> values) : components(std::move(values)) {}
+  std::string description() const override { return std::string(kKind); }
+
+  std::optional<Items> components;
+};
+
+template <class T>
+Tensor make_variant(T value) {
+  return Tensor::from_object(DType::kVariant, std::make_shared<T>(std::move(value)));
+}
+
+// Both take host tensors, and look inside lists and optionals. A tensor without a value counts as zeros.
+Tensor zeros_like(const Tensor& tensor);
+Tensor add_tensors(const Tensor& a, const Tensor& b);
+
+}  // namespace runnel
