@@ -8,7 +8,7 @@ namespace {
 
 constexpr int64_t kBlock = 64;
 
-void apply_with_broadcast(KernelContext& context, const Loop& loop, const Dims* shapes, const Dims& shape,
+void apply_with_broadcast(KernelContext& context, const ElementLoop& loop, const Dims* shapes, const Dims& shape,
                           const MutableTensorView& output) {
   BroadcastLayout layouts[kMaxOperands];
   for (int i = 0; i < loop.operand_count; ++i) {
@@ -21,7 +21,7 @@ void apply_with_broadcast(KernelContext& context, const Loop& loop, const Dims* 
     while (first < last) {
       int64_t count = last - first;
       for (int i = 0; i < loop.operand_count; ++i) count = minimum(count, readers[i].reach());
-      Run runs[kMaxOperands];
+      ElementRun runs[kMaxOperands];
       for (int i = 0; i < loop.operand_count; ++i) runs[i] = readers[i].read(count);
       loop.run(runs, offset_by(output.raw(), first * width), count);
       first += count;
@@ -42,11 +42,12 @@ void parallel_elements(KernelContext& context, int64_t count, int64_t cycles, Ca
                        [&](int64_t first, int64_t last) { body(first * kBlock, minimum(last * kBlock, count)); });
 }
 
-void apply_to_runs(KernelContext& context, const Loop& loop, const Run* operands, void* output, int64_t count) {
+void apply_to_runs(KernelContext& context, const ElementLoop& loop, const ElementRun* operands, void* output,
+                   int64_t count) {
   parallel_elements(context, count, loop.cycles(count), [&](int64_t first, int64_t last) {
     if (first == 0) return loop.run(operands, output, last);
     const auto bytes_before = [&](DType dtype) { return first * static_cast<int64_t>(element_size(dtype)); };
-    Run runs[kMaxOperands];
+    ElementRun runs[kMaxOperands];
     for (int i = 0; i < loop.operand_count; ++i) {
       const auto [data, step] = operands[i];
       runs[i] = {offset_by(data, bytes_before(loop.operand_dtypes[i]) * step), step};
@@ -55,7 +56,7 @@ void apply_to_runs(KernelContext& context, const Loop& loop, const Run* operands
   });
 }
 
-void apply_to_inputs(KernelContext& context, const Loop& loop, OperandForm form) {
+void apply_to_inputs(KernelContext& context, const ElementLoop& loop, OperandForm form) {
   Dims shapes[kMaxOperands];
   for (int i = 0; i < loop.operand_count; ++i) shapes[i] = context.input(i).shape();
   const Dims shape = align_operands(form, {shapes, static_cast<size_t>(loop.operand_count)});
@@ -64,7 +65,7 @@ void apply_to_inputs(KernelContext& context, const Loop& loop, OperandForm form)
   if (output.size() == 0) return;
   if (loop.check_second_operand) loop.check_second_operand(context.input(1).raw(), context.input(1).size());
 
-  Run runs[kMaxOperands];
+  ElementRun runs[kMaxOperands];
   for (int i = 0; i < loop.operand_count; ++i) {
     const TensorView input = context.input(i);
     if (input.size() != 1 && input.size() != output.size()) {

@@ -11,9 +11,10 @@ namespace runnel::cpu {
 void parallel_elements(KernelContext& context, int64_t count, int64_t cycles, Callback<int64_t, int64_t> body);
 
 // Each operand is one run.
-void apply_to_runs(KernelContext& context, const Loop& loop, const Run* operands, void* output, int64_t count);
+void apply_to_runs(KernelContext& context, const ElementLoop& loop, const ElementRun* operands, void* output,
+                   int64_t count);
 
 // Computes output 0 from the kernel's first inputs, which line up as `form` says.
-void apply_to_inputs(KernelContext& context, const Loop& loop, OperandForm form);
+void apply_to_inputs(KernelContext& context, const ElementLoop& loop, OperandForm form);
 
 }  // namespace runnel::cpu

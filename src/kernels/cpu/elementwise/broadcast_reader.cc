@@ -81,14 +81,14 @@ void BroadcastReader::start(const BroadcastLayout& layout, int64_t first, int64_
   }
 }
 
-Run BroadcastReader::read(int64_t count) {
+ElementRun BroadcastReader::read(int64_t count) {
   if (mode_ == Mode::kInPlace) {
-    const Run run{position(), layout_->strides[0]};
+    const ElementRun run{position(), layout_->strides[0]};
     advance(count);
     return run;
   }
   if (mode_ == Mode::kPeriodic) {
-    const Run run{tile_ + phase_ * width_, 1};
+    const ElementRun run{tile_ + phase_ * width_, 1};
     phase_ = (phase_ + count) % layout_->sizes[0];
     return run;
   }

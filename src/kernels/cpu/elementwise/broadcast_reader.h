@@ -27,7 +27,7 @@ class BroadcastReader {
   // The most elements that `read` can give now.
   int64_t reach() const { return mode_ == Mode::kInPlace ? row_remainder() : tile_elements_; }
   // The run is valid until the next call.
-  Run read(int64_t count);
+  ElementRun read(int64_t count);
 
  private:
   enum class Mode {

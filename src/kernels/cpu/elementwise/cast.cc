@@ -18,7 +18,7 @@ void cast_granule(const From* __restrict source, To* __restrict target) {
 }
 
 template <class From, class To>
-void cast_body(const Run* operands, void* output, int64_t count, float /*parameter*/) {
+void cast_body(const ElementRun* operands, void* output, int64_t count, float /*parameter*/) {
   const auto* source = static_cast<const From*>(operands[0].data);
   auto* target = static_cast<To*>(output);
   if constexpr (kIsHalfWidth<From> && std::is_same_v<To, float>) {
@@ -48,11 +48,11 @@ DType without_quantization(DType dtype) {
   }
 }
 
-Loop cast_loop(DType from, DType to) {
+ElementLoop cast_loop(DType from, DType to) {
   if (!CastTypes::kSet.contains(from) || !CastTypes::kSet.contains(to)) {
     fail(Code::kUnimplemented, "Cast from ", from, " to ", to, " is not supported");
   }
-  Loop loop{.operand_dtypes = {from}, .result_dtype = to, .cost = 2};
+  ElementLoop loop{.operand_dtypes = {from}, .result_dtype = to, .cost = 2};
   dispatch(CastTypes{}, from, [&]<class From>() {
     dispatch(CastTypes{}, to, [&]<class To>() { loop.code = {&cast_body<From, To>, kGranule<From, To>}; });
   });
@@ -66,12 +66,12 @@ class Cast {
         to_(without_quantization(attrs.get_type("DstT"))),
         is_identity_(attrs.get_type("SrcT") == attrs.get_type("DstT")),
         kept_bits_(attrs.get_bool("Truncate") ? numerics::kept_fraction_bits(from_, to_) : 0),
-        loop_(is_identity_ ? Loop{} : cast_loop(from_, to_)) {}
+        loop_(is_identity_ ? ElementLoop{} : cast_loop(from_, to_)) {}
 
   void operator()(KernelContext& context) const {
     const TensorView input = context.input(0);
     if (is_identity_) return context.forward_input(0, 0, input.shape());
-    const Run source{kept_bits_ > 0 ? truncated(context) : input.raw(), 1};
+    const ElementRun source{kept_bits_ > 0 ? truncated(context) : input.raw(), 1};
     apply_to_runs(context, loop_, &source, context.allocate_output(0, input.shape()).raw(), input.size());
   }
 
@@ -91,7 +91,7 @@ class Cast {
   DType to_;
   bool is_identity_;
   int kept_bits_;
-  Loop loop_;
+  ElementLoop loop_;
 };
 
 }  // namespace

@@ -8,11 +8,11 @@
 namespace runnel::cpu {
 namespace {
 
-std::string_view string_at(const Run& run, int64_t index) {
+std::string_view string_at(const ElementRun& run, int64_t index) {
   return static_cast<const TString*>(run.data)[index * run.step].view();
 }
 
-void concatenate_strings(const Run* operands, void* output, int64_t count, float /*parameter*/) {
+void concatenate_strings(const ElementRun* operands, void* output, int64_t count, float /*parameter*/) {
   std::string joined;
   for (int64_t i = 0; i < count; ++i) {
     joined.assign(string_at(operands[0], i)).append(string_at(operands[1], i));
@@ -21,15 +21,15 @@ void concatenate_strings(const Run* operands, void* output, int64_t count, float
 }
 
 template <bool kWhenEqual>
-void compare_strings(const Run* operands, void* output, int64_t count, float /*parameter*/) {
+void compare_strings(const ElementRun* operands, void* output, int64_t count, float /*parameter*/) {
   for (int64_t i = 0; i < count; ++i) {
     static_cast<bool*>(output)[i] = (string_at(operands[0], i) == string_at(operands[1], i)) == kWhenEqual;
   }
 }
 
 // The body is null for an op that does not take strings.
-Loop string_loop(std::string_view op) {
-  Loop loop{.operand_count = 2, .operand_dtypes = {DType::kString, DType::kString}, .cost = 40};
+ElementLoop string_loop(std::string_view op) {
+  ElementLoop loop{.operand_count = 2, .operand_dtypes = {DType::kString, DType::kString}, .cost = 40};
   loop.result_dtype = op == "Add" ? DType::kString : DType::kBool;
   if (op == "Add") loop.code.body = &concatenate_strings;
   if (op == "Equal") loop.code.body = &compare_strings<true>;
@@ -58,7 +58,7 @@ class FormulaKernel {
   }
 
  private:
-  Loop loop_;
+  ElementLoop loop_;
   OperandForm form_;
   bool answers_mismatch_;  // Equal and NotEqual may be told to answer for shapes that do not broadcast
   bool mismatch_answer_;

@@ -10,19 +10,19 @@ namespace {
 
 constexpr int kGranuleBytes = 16 * sizeof(Complex128);
 
-int64_t computed_width(const Loop& loop, DType dtype) {
+int64_t computed_width(const ElementLoop& loop, DType dtype) {
   return loop.computes_in_float && is_half_width(dtype) ? sizeof(float) : element_size(dtype);
 }
 
 // Pads the elements after the last whole granule, so that bodies need no code for them.
-void run_body(const Loop& loop, const Run* operands, void* output, int64_t count) {
+void run_body(const ElementLoop& loop, const ElementRun* operands, void* output, int64_t count) {
   const int64_t rest = count & (loop.code.granule - 1);
   const int64_t whole = count - rest;
   if (whole > 0) loop.code.body(operands, output, whole, loop.parameter);
   if (rest == 0) return;
 
   alignas(64) char padded[kMaxOperands + 1][kGranuleBytes];
-  Run tails[kMaxOperands];
+  ElementRun tails[kMaxOperands];
   for (int i = 0; i < loop.operand_count; ++i) {
     tails[i] = operands[i];
     if (operands[i].step == 0) continue;
@@ -36,12 +36,12 @@ void run_body(const Loop& loop, const Run* operands, void* output, int64_t count
   std::memcpy(offset_by(output, whole * width), padded[kMaxOperands], rest * width);
 }
 
-void run_in_float(const Loop& loop, const Run* operands, void* output, int64_t count) {
+void run_in_float(const ElementLoop& loop, const ElementRun* operands, void* output, int64_t count) {
   alignas(64) float tiles[kMaxOperands + 1][kTileFloats];
   const int64_t result_width = element_size(loop.result_dtype);
   for (int64_t first = 0; first < count; first += kTileFloats) {
     const int64_t length = minimum(kTileFloats, count - first);
-    Run widened[kMaxOperands];
+    ElementRun widened[kMaxOperands];
     for (int i = 0; i < loop.operand_count; ++i) {
       const auto [data, step] = operands[i];
       widen_run(loop.operand_dtypes[i], offset_by(data, first * step * 2), tiles[i], step == 0 ? 1 : length);
@@ -65,7 +65,7 @@ using HalfTypes = Types<Half, Bfloat16>;
 
 }  // namespace
 
-void Loop::run(const Run* operands, void* output, int64_t count) const {
+void ElementLoop::run(const ElementRun* operands, void* output, int64_t count) const {
   (computes_in_float ? run_in_float : run_body)(*this, operands, output, count);
 }
 
@@ -76,8 +76,8 @@ const FormulaOp* find_formula_op(std::string_view name) {
   return nullptr;
 }
 
-Loop make_loop(const FormulaOp& op, DType dtype, const Attrs& attrs) {
-  Loop loop = op.scalar_loop(dtype, op.cost);
+ElementLoop make_loop(const FormulaOp& op, DType dtype, const Attrs& attrs) {
+  ElementLoop loop = op.scalar_loop(dtype, op.cost);
   loop.parameter = float_attribute(attrs);
   if (is_floating(dtype)) {
     const LoopCode vector = vector_formula_code(&op - formula_ops().data(), dtype == DType::kDouble);

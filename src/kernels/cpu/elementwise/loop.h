@@ -14,13 +14,13 @@ inline constexpr int kMaxOperands = 3;
 inline constexpr int64_t kTileFloats = 1024;
 
 // Consecutive elements, or with step 0 a single element that stands for all of them.
-struct Run {
+struct ElementRun {
   const void* data;
   int64_t step;
 };
 
 // The output may be one of the operands.
-using LoopBody = void (*)(const Run* operands, void* output, int64_t count, float parameter);
+using LoopBody = void (*)(const ElementRun* operands, void* output, int64_t count, float parameter);
 
 // The part of a loop that depends on the CPU target.
 struct LoopCode {
@@ -28,7 +28,7 @@ struct LoopCode {
   int granule = 1;  // the body takes only multiples of this count, a power of two up to 16
 };
 
-struct Loop {
+struct ElementLoop {
   LoopCode code;
   int operand_count = 1;
   DType operand_dtypes[kMaxOperands] = {};
@@ -39,7 +39,7 @@ struct Loop {
   void (*check_second_operand)(const void* data, int64_t count) = nullptr;  // throws on a zero divisor or the like
 
   // Takes any count.
-  void run(const Run* operands, void* output, int64_t count) const;
+  void run(const ElementRun* operands, void* output, int64_t count) const;
   int64_t cycles(int64_t count) const { return count * cost / code.granule; }
 };
 
@@ -48,7 +48,7 @@ struct FormulaOp {
   const char* name;
   OperandForm form;
   DTypeSet dtypes;
-  Loop (*scalar_loop)(DType dtype, int cost);
+  ElementLoop (*scalar_loop)(DType dtype, int cost);
   int cost;
 };
 
@@ -56,7 +56,7 @@ std::span<const FormulaOp> formula_ops();
 const FormulaOp* find_formula_op(std::string_view name);  // null if there is none
 
 // The fastest loop for the active target.
-Loop make_loop(const FormulaOp& op, DType dtype, const Attrs& attrs = {});
+ElementLoop make_loop(const FormulaOp& op, DType dtype, const Attrs& attrs = {});
 
 // Between a half type and float. Both make NaNs canonical.
 void widen_run(DType dtype, const void* source, float* target, int64_t count);

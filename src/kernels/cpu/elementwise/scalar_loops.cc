@@ -11,9 +11,9 @@ namespace {
 namespace element = numerics::element;
 
 template <class Formula, class T, size_t... kOperands>
-void scalar_body(const Run* operands, void* output, int64_t count, float parameter) {
+void scalar_body(const ElementRun* operands, void* output, int64_t count, float parameter) {
   const Formula formula = element::make_formula<Formula>(parameter);
-  const Run runs[] = {operands[kOperands]...};
+  const ElementRun runs[] = {operands[kOperands]...};
   for (int64_t i = 0; i < count; ++i) {
     auto result = canonical(formula(static_cast<const T*>(runs[kOperands].data)[i * runs[kOperands].step]...));
     static_cast<decltype(result)*>(output)[i] = result;
@@ -28,7 +28,7 @@ void check_operand(const void* data, int64_t count) {
 }
 
 template <class Formula, class T, size_t... kOperands>
-void describe(Loop& loop, std::index_sequence<kOperands...> /*operands*/) {
+void describe(ElementLoop& loop, std::index_sequence<kOperands...> /*operands*/) {
   using Result = decltype(Formula{}((static_cast<void>(kOperands), Wide<T>{})...));
   loop.code.body = &scalar_body<Formula, Wide<T>, kOperands...>;
   loop.result_dtype = std::is_same_v<Result, Wide<T>> ? kDTypeOf<T> : kDTypeOf<Result>;
@@ -38,12 +38,12 @@ void describe(Loop& loop, std::index_sequence<kOperands...> /*operands*/) {
 }
 
 template <class Formula, int kOperandCount, class TypeList>
-Loop scalar_loop(DType dtype, int cost) {
+ElementLoop scalar_loop(DType dtype, int cost) {
   constexpr int kComplexSlowdown = 4;
-  Loop loop{.operand_count = kOperandCount,
-            .operand_dtypes = {dtype, dtype, dtype},
-            .cost = is_complex(dtype) ? cost * kComplexSlowdown : cost,
-            .computes_in_float = is_half_width(dtype)};
+  ElementLoop loop{.operand_count = kOperandCount,
+                   .operand_dtypes = {dtype, dtype, dtype},
+                   .cost = is_complex(dtype) ? cost * kComplexSlowdown : cost,
+                   .computes_in_float = is_half_width(dtype)};
   dispatch(TypeList{}, dtype,
            [&]<class T>() { describe<Formula, T>(loop, std::make_index_sequence<kOperandCount>()); });
   return loop;

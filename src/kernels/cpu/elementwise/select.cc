@@ -13,10 +13,10 @@ struct Bytes {
 };
 
 template <class T>
-void select_body(const Run* operands, void* output, int64_t count, float /*parameter*/) {
-  const Run condition = operands[0];
+void select_body(const ElementRun* operands, void* output, int64_t count, float /*parameter*/) {
+  const ElementRun condition = operands[0];
   for (int64_t i = 0; i < count; ++i) {
-    const Run& source = operands[static_cast<const uint8_t*>(condition.data)[i * condition.step] != 0 ? 1 : 2];
+    const ElementRun& source = operands[static_cast<const uint8_t*>(condition.data)[i * condition.step] != 0 ? 1 : 2];
     static_cast<T*>(output)[i] = static_cast<const T*>(source.data)[i * source.step];
   }
 }
@@ -56,7 +56,7 @@ class Select {
   }
 
  private:
-  Loop loop_;
+  ElementLoop loop_;
   OperandForm form_;
 };
 

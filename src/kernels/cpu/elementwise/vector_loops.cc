@@ -34,11 +34,11 @@ using packed::PackMask;
 template <class D>
 inline constexpr int kLanes = packed::kLaneCount<Pack<D> >;
 
-// Reads a Run by vectors. The branch costs less than a copy of the loop for each mix of steps would.
+// Reads a ElementRun by vectors. The branch costs less than a copy of the loop for each mix of steps would.
 template <class D>
 class VectorReader {
  public:
-  RUNNEL_INLINE explicit VectorReader(const Run& run)
+  RUNNEL_INLINE explicit VectorReader(const ElementRun& run)
       : data_(static_cast<const hn::TFromD<D>*>(run.data)), repeats_(run.step == 0), first_(hn::Set(D(), *data_)) {}
 
   RUNNEL_INLINE Pack<D> at(int64_t index) const { return Pack<D>(repeats_ ? first_ : hn::LoadU(D(), data_ + index)); }
@@ -68,7 +68,7 @@ RUNNEL_INLINE void store(PackMask<D> result, void* output, int64_t index) {
 }
 
 template <class Formula, class D, int kOperandCount>
-void vector_body(const Run* operands, void* output, int64_t count, float parameter) {
+void vector_body(const ElementRun* operands, void* output, int64_t count, float parameter) {
   const Formula formula = numerics::element::make_formula<Formula>(parameter);
   const VectorReader<D> x(operands[0]);
   [[maybe_unused]] const VectorReader<D> y(operands[kOperandCount > 1 ? 1 : 0]);
@@ -90,7 +90,7 @@ using Words = hn::RebindToUnsigned<Floats>;
 using HalfWords = hn::Rebind<uint16_t, Floats>;
 using Halves = hn::Rebind<hwy::float16_t, Floats>;
 
-void select_body(const Run* operands, void* output, int64_t count, float /*parameter*/) {
+void select_body(const ElementRun* operands, void* output, int64_t count, float /*parameter*/) {
   const VectorReader<hn::Rebind<uint8_t, Words> > condition(operands[0]);
   const VectorReader<Words> chosen(operands[1]);
   const VectorReader<Words> otherwise(operands[2]);

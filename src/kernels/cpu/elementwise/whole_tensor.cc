@@ -39,14 +39,14 @@ class AddN {
     alignas(64) float sum[kTileFloats];
     alignas(64) float widened[kTileFloats];
     const int64_t offset = first * static_cast<int64_t>(element_size(dtype_));
-    const auto read = [&](int input, float* tile) -> Run {
+    const auto read = [&](int input, float* tile) -> ElementRun {
       const void* data = offset_by(context.input(input).raw(), offset);
       if (!is_half_width(dtype_)) return {data, 1};
       widen_run(dtype_, data, tile, count);
       return {tile, 1};
     };
     void* target = offset_by(output.raw(), offset);
-    Run operands[] = {read(0, sum), {}};
+    ElementRun operands[] = {read(0, sum), {}};
     for (int i = 1; i < context.input_count(); ++i) {
       operands[1] = read(i, widened);
       add_.run(operands, i + 1 == context.input_count() && !is_half_width(dtype_) ? target : sum, count);
@@ -56,7 +56,7 @@ class AddN {
   }
 
   DType dtype_;
-  Loop add_;
+  ElementLoop add_;
 };
 
 struct ZerosLike {
