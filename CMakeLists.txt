@@ -7,6 +7,7 @@ set(RUNNEL_API_LEVEL 2.19.1)
 set(RUNNEL_CUDA AUTO CACHE STRING "Build the CUDA plug-in: AUTO, ON or OFF")
 set_property(CACHE RUNNEL_CUDA PROPERTY STRINGS AUTO ON OFF)
 option(RUNNEL_WERROR "Treat compiler warnings as errors" OFF)
+option(RUNNEL_BENCHMARKS "Build the kernel benchmarks; needs Google Benchmark" OFF)
 option(BUILD_TESTING "Build the test suite" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -19,6 +20,10 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
 include(cmake/install.cmake)
+
+if(RUNNEL_BENCHMARKS)
+  add_subdirectory(bench)
+endif()
 
 if(BUILD_TESTING)
   enable_testing()
