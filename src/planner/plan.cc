@@ -145,7 +145,12 @@ std::vector<Tensor> Plan::run(Engine::State& engine, std::span<const Tensor> arg
   RunState state(engine.threads, engine.config.optimize, timeout_ms > 0 ? timeout_ms : engine.config.operation_timeout_ms);
   std::vector<Tensor> inputs(arguments.begin(), arguments.end());
   std::vector<Tensor> results(programs[0].results.size());
-  programs[0].run(inputs, results, state);
+  try {
+    programs[0].run(inputs, results, state);
+  } catch (const Error&) {
+    state.check_devices();  // what a card found in an earlier step is the first failure, and may be the cause
+    throw;
+  }
   state.check_devices();
   return results;
 }

@@ -1,0 +1,1 @@
+runnel_test(complex_variables_fix LABELS fixes)
