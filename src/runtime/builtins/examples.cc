@@ -37,7 +37,7 @@ class Column {
     return result;
   }
 
-  Tensor row_splits(DType dtype) const { return Tensor::from_ints(splits_, dtype); }
+  Tensor row_splits(DType dtype) const { return Tensor::from_ints(batch_shape_.empty() ? Dims() : splits_, dtype); }
 
   Tensor sparse_shape() const { return Tensor::from_ints(Dims(batch_shape_).append({longest_}), DType::kInt64); }
 

@@ -1,0 +1,183 @@
+#include "formats/checkpoint_index.h"
+#include "formats/checkpoint_reader.h"
+#include "formats/checkpoint_writer.h"
+#include "formats/crc32c.h"
+#include "formats/sorted_table.h"
+#include "support/op_test.h"
+#include "support/scratch_directory.h"
+
+namespace runnel::test {
+namespace {
+
+using namespace std::string_literals;
+using Names = std::vector<std::string>;
+
+const std::string kRecorded = "data/checkpoint/mixed";
+
+Tensor ramp(DType dtype, const Dims& shape) {
+  std::vector<double> values(element_count(shape));
+  for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(i);
+  return tensor(dtype, shape, values);
+}
+
+std::vector<SavedTensor> read_all(const std::string& prefix) {
+  CheckpointReader reader(prefix);
+  std::vector<SavedTensor> tensors;
+  for (const CheckpointItem& item : reader.items()) tensors.push_back({item.name, reader.read(item.name), {}});
+  return tensors;
+}
+
+TEST(Crc32c, MatchesTheCheckValueAndThePortableForm) {
+  EXPECT_EQ(crc32c("123456789"), 0xe3069283);
+  Random random(1);
+  std::string bytes(120000, '\0');
+  for (char& byte : bytes) byte = static_cast<char>(random.bits());
+  for (const size_t size : {0, 1, 7, 8, 9, 49151, 49152, 49153, 119999}) {
+    const std::string_view part = std::string_view(bytes).substr(1, size);
+    EXPECT_EQ(crc32c(part, 5), portable_crc32c(part, 5)) << size;
+  }
+}
+
+TEST(SortedTable, ExpandsSnappy) {
+  // A literal, then copies with one, two and four bytes of distance.
+  EXPECT_EQ(snappy_decompress("\x0c\x08xyz\x05\x02\x06\x08\x00\x07\x01\x00\x00\x00"s), "xyzyzyzyxyyy");
+  EXPECT_EQ(snappy_decompress("\x64\xf0\x63" + std::string(100, 'a')), std::string(100, 'a'));
+  EXPECT_TRUE(fails_with(Code::kDataLoss, {"malformed"}, [] { snappy_decompress("\x05\x00x\x01\x02"s); }));
+  EXPECT_TRUE(fails_with(Code::kDataLoss, {"size"}, [] { snappy_decompress("\x05\x00x"s); }));
+}
+
+TEST(SortedTable, RoundTripsSeveralBlocks) {
+  SortedTable table;
+  for (int i = 0; i < 1000; ++i) table[cat("key", i)] = std::string(i, 'v');
+  EXPECT_TRUE(parse_sorted_table(serialize_sorted_table(table)) == table);
+}
+
+TEST(Checkpoint, ReadsWhatTensorFlowWrote) {
+  CheckpointReader reader(kRecorded);
+  EXPECT_EQ(reader.items().size(), 7);
+  EXPECT_EQ(reader.read("bool"), tensor(DType::kBool, {3}, {1, 0, 1}));
+  EXPECT_EQ(reader.read("complex"), tensor(DType::kComplex128, {}, {1, -2}));
+  EXPECT_EQ(reader.read("empty"), floats({0, 3}, {}));
+  EXPECT_EQ(reader.read("half"), tensor(DType::kHalf, {2}, {1.5, -2}));
+  EXPECT_EQ(reader.read("strings"), strings({2, 2}, {"", "a\0b"s, "\xff", std::string(200, 'x')}));
+  EXPECT_EQ(reader.read("grid"), ramp(DType::kInt16, {2, 200}));
+  EXPECT_EQ(reader.read("grid", {{1, 69}, {1, 2}}), tensor(DType::kInt16, {1, 2}, {269, 270}));
+  EXPECT_TRUE(fails_with(Code::kNotFound, {"mixed.index", "'other'"}, [&] { reader.read("other"); }));
+  EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"does not fit"}, [&] { reader.read("grid", {{1, 0}, {2, 1}}); }));
+}
+
+TEST(Checkpoint, CopiesAMisalignedTensorAndMapsAnAlignedOne) {
+  const Tensor copied = CheckpointReader(kRecorded).read("ramp");
+  EXPECT_EQ(copied.buffer()->origin(), Buffer::Origin::kOwned);
+  const ScratchDirectory directory;
+  write_checkpoint(directory / "c", read_all(kRecorded));
+  const Tensor mapped = CheckpointReader(directory / "c").read("ramp");
+  EXPECT_EQ(mapped.buffer()->origin(), Buffer::Origin::kMapped);
+  // The view outlasts its reader, its pages and its file.
+  write_checkpoint(directory / "c", {{"ramp", Tensor::zeros(DType::kFloat, {4096}), {}}});
+  mapped.buffer()->release_pages();
+  EXPECT_EQ(mapped, ramp(DType::kFloat, {1024}));
+  EXPECT_EQ(copied, mapped);
+}
+
+TEST(Checkpoint, RefusesTruncationsAndFlippedBytes) {
+  const ScratchDirectory directory;
+  const auto overwrite = [&](const std::string& suffix, std::string_view bytes) {
+    write_file(directory / ("c" + suffix), bytes);
+  };
+  const Names suffixes = {".index", ".data-00000-of-00001"};
+  for (const std::string& suffix : suffixes) overwrite(suffix, read_file(kRecorded + suffix));
+  for (const std::string& suffix : suffixes) {
+    const std::string intact = read_file(kRecorded + suffix);
+    const bool is_index = suffix == ".index";
+    for (size_t position = 0; position < intact.size(); position += is_index ? 3 : 37) {
+      const auto is_refused = [&](std::string_view bytes) {
+        overwrite(suffix, bytes);
+        return fails_with(Code::kDataLoss, {suffix}, [&] { read_all(directory / "c"); });
+      };
+      EXPECT_TRUE(is_refused(intact.substr(0, position))) << position;
+      std::string flipped = intact;
+      flipped[position] ^= 0x10;
+      const bool is_footer_padding = is_index && position + 44 > intact.size() && position + 8 < intact.size();
+      EXPECT_TRUE(is_footer_padding || is_refused(flipped)) << suffix << position;
+    }
+    overwrite(suffix, intact);
+  }
+  discard(directory / "c.data-00000-of-00001");
+  EXPECT_TRUE(fails_with(Code::kNotFound, {"c.data-00000-of-00001"}, [&] { read_all(directory / "c"); }));
+}
+
+TEST(Checkpoint, TheSameTensorsGiveTheSameFiles) {
+  const ScratchDirectory directory;
+  const std::vector<SavedTensor> tensors = read_all(kRecorded);
+  write_checkpoint(directory / "a/c", tensors);
+  write_checkpoint(directory / "b/c", {{"earlier", floats({}, {1}), {}}});
+  write_checkpoint(directory / "b/c", {tensors.rbegin(), tensors.rend()});
+  ASSERT_EQ(directory_entries(directory / "b"), (Names{"c.data-00000-of-00001", "c.index"}));
+  for (const std::string& name : directory_entries(directory / "b")) {
+    EXPECT_EQ(read_file(directory / ("a/" + name)), read_file(directory / ("b/" + name)));
+  }
+  const std::vector<SavedTensor> read = read_all(directory / "b/c");
+  for (size_t i = 0; i < tensors.size(); ++i) EXPECT_EQ(read.at(i).value, tensors[i].value);
+}
+
+TEST(Checkpoint, RefusesInconsistentTensors) {
+  const ScratchDirectory directory;
+  const auto refused = [&](std::string_view cause, const std::vector<SavedTensor>& tensors) {
+    return fails_with(Code::kInvalidArgument, {cause}, [&] { write_checkpoint(directory / "c", tensors); });
+  };
+  const Tensor pair = floats({2}, {1, 2});
+  EXPECT_TRUE(refused("twice", {{"x", pair, {}}, {"x", pair, {}}}));
+  EXPECT_TRUE(
+      refused("overlap", {{"x", pair, parse_slice_of_shape("3 0,2")}, {"x", pair, parse_slice_of_shape("3 1,2")}}));
+  EXPECT_TRUE(refused("its value has", {{"x", pair, parse_slice_of_shape("4 0,3")}}));
+  EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"'4 1'"}, [] { parse_slice_of_shape("4 1"); }));
+  EXPECT_EQ(directory_entries(directory.path()), Names{});
+}
+
+TEST(CheckpointOps, SaveInShardsMergeAndRestore) {
+  const ScratchDirectory directory;
+  TestGraph graph;
+  const auto text = [&](const std::string& value) { return graph.constant(strings({}, {value})); };
+  const auto list = [&](const Names& values) { return graph.constant(strings({std::ssize(values)}, values)); };
+  const Value name = list({"x"});
+  Names parts;
+  for (int shard = 0; shard < 2; ++shard) {
+    const Value part =
+        graph.op("ShardedFilename", {text(directory / "temp/part"), graph.scalar_int(shard), graph.scalar_int(2)});
+    parts.emplace_back(graph.fetch(part).to_string());
+    const Value row = graph.constant(ramp(DType::kFloat, {2, 2}).part(int64_t{2} * shard, {1, 2}));
+    graph.execute(graph.node("SaveV2", {part, name, list({cat("2 2 ", shard, ",1:-")}), row}));
+  }
+  EXPECT_EQ(parts[1], directory / "temp/part-00001-of-00002");
+  const auto restore = [&](const std::string& prefix, const std::string& slice, DType dtype) {
+    return graph.fetch(graph.op("RestoreV2", {text(prefix), name, list({slice})}, {{"dtypes", std::vector{dtype}}}));
+  };
+  EXPECT_TRUE(fails_with(Code::kDataLoss, {"slices"}, [&] { restore(parts[0], "", DType::kFloat); }));
+
+  graph.execute(graph.node("MergeV2Checkpoints", {list(parts), text(directory / "c")}));
+  EXPECT_EQ(directory_entries(directory.path()), (Names{"c.data-00000-of-00002", "c.data-00001-of-00002", "c.index"}));
+  EXPECT_EQ(restore(directory / "c", "", DType::kFloat), ramp(DType::kFloat, {2, 2}));
+  EXPECT_EQ(restore(directory / "c", "2 2 -:1,1", DType::kFloat), floats({2, 1}, {1, 3}));
+  EXPECT_TRUE(
+      fails_with(Code::kInvalidArgument, {"'x'", "int32"}, [&] { restore(directory / "c", "", DType::kInt32); }));
+  EXPECT_TRUE(
+      fails_with(Code::kInvalidArgument, {"[3,2]"}, [&] { restore(directory / "c", "3 2 -:-", DType::kFloat); }));
+}
+
+TEST(FileOps, ReadSeesEachWrite) {
+  const ScratchDirectory directory;
+  TestGraph graph;
+  const Value path = graph.constant(strings({}, {directory / "new/file"}));
+  const Value read = graph.op("ReadFile", {path});
+  EXPECT_TRUE(fails_with(Code::kNotFound, {"new/file"}, [&] { graph.fetch(read); }));
+  const Value contents = graph.placeholder(DType::kString);
+  Node* write = graph.node("WriteFile", {path, contents});
+  for (const Tensor& text : {strings({}, {"first\0"s}), strings({}, {""})}) {
+    graph.execute(write, {{contents, text}});
+    EXPECT_EQ(graph.fetch(read), text);
+  }
+}
+
+}  // namespace
+}  // namespace runnel::test
