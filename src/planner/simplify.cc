@@ -49,6 +49,7 @@ class Simplifier {
   // Calls are left out, since a function's signature may understate its effects.
   static bool is_pure(const Instruction& instruction) {
     if (!instruction.is_known || instruction.is_stateful || instruction.inputs.empty()) return false;
+    if (instruction.op == "ReadFile") return false;  // its schema does not say that files change
     for (const auto& [name, value] : instruction.attrs) {
       if (value.kind() == AttrValue::Kind::kFunction) return false;
     }

@@ -170,13 +170,14 @@ TEST(FileOps, ReadSeesEachWrite) {
   TestGraph graph;
   const Value path = graph.constant(strings({}, {directory / "new/file"}));
   const Value read = graph.op("ReadFile", {path});
-  EXPECT_TRUE(fails_with(Code::kNotFound, {"new/file"}, [&] { graph.fetch(read); }));
   const Value contents = graph.placeholder(DType::kString);
   Node* write = graph.node("WriteFile", {path, contents});
   for (const Tensor& text : {strings({}, {"first\0"s}), strings({}, {""})}) {
     graph.execute(write, {{contents, text}});
     EXPECT_EQ(graph.fetch(read), text);
   }
+  discard(directory / "new/file");
+  EXPECT_TRUE(fails_with(Code::kNotFound, {"new/file"}, [&] { graph.fetch(read); }));
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ TEST(StringSplit, SplitsAtAnyDelimiter) {
   EXPECT_EQ(run_op("StringSplit", {texts({"ab"}), text("")})[1], texts({"a", "b"}));
 }
 
-TEST(StringSplit, Version2FollowsPython) {
+TEST(StringSplit, Version2SplitsAtAWholeSeparator) {
   EXPECT_EQ(run_op("StringSplitV2", {texts({"a<><>b", ""}), text("<>")})[1], texts({"a", "", "b", ""}));
   EXPECT_EQ(run_op("StringSplitV2", {texts({" a \t b c "}), text("")}, {{"maxsplit", 1}})[1], texts({"a", "b c "}));
 }
@@ -70,6 +70,7 @@ TEST(StringNGrams, PadsAndKeepsShortRows) {
   EXPECT_EQ(padded[0], texts({"<|a", "a|b", "b|>", "<|c", "c|>"}));
   EXPECT_EQ(padded[1], ints({3}, {0, 3, 5}));
   EXPECT_EQ(run("StringNGrams", {tokens, ints({3}, {0, 2, 3})}, attrs.set("pad_width", 0)), texts({"a|b", "c"}));
+  EXPECT_EQ(run("StringNGrams", {texts({}), ints({2}, {0, 0})}, attrs.set("pad_width", 1)), texts({}));
   EXPECT_TRUE(refuses("data_splits", "StringNGrams", {tokens, ints({3}, {0, 5, 3})}, attrs));
 }
 
@@ -85,7 +86,7 @@ TEST(Substr, CountsBytesOrCharacters) {
 TEST(LetterCase, IsAsciiUnlessAsked) {
   const Attrs utf8 = {{"encoding", "utf-8"}};
   EXPECT_EQ(run("StringLower", {text("@AÉZ[")}), text("@aÉz["));
-  EXPECT_EQ(run("StringUpper", {text("straße āā \xff\xc3")}, utf8), text("STRASSE ĀĀ \xff\xc3"));
+  EXPECT_EQ(run("StringUpper", {text("straße āā \xff\xc3")}, utf8), text("STRASSE ĀĀ \ufffd\ufffd"));
   EXPECT_EQ(run("StringLower", {text("ΣΟΦΟΣ. Σ 𐐀")}, utf8), text("σοφος. σ 𐐨"));
   EXPECT_TRUE(refuses("latin-1", "StringLower", {text("")}, {{"encoding", "latin-1"}}));
 }

@@ -1,5 +1,6 @@
 // Making, reading and assigning variables. An old-style variable's reference is a handle like any other.
 #include "runtime/builtin_table.h"
+#include "runtime/resource_name.h"
 #include "runtime/resources.h"
 #include "runtime/run_state.h"
 #include "runtime/variable.h"
@@ -10,15 +11,16 @@ namespace {
 // The shared name with which eager clients ask for a variable of their own.
 constexpr std::string_view kAnonymousName = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
 
-Tensor handle_to(std::shared_ptr<Variable> variable) { return Tensor::from_object(DType::kResource, std::move(variable)); }
+Tensor handle_to(std::shared_ptr<Variable> variable) {
+  return Tensor::from_object(DType::kResource, std::move(variable));
+}
 
 Variable& variable_of(const OpCall& call) { return object_as<Variable>(call.inputs[0]); }
 
 class VariableHandle final : public Operation {
  public:
-  explicit VariableHandle(const OpSetup& setup) : name_(setup.attrs.get_string("shared_name")) {
+  explicit VariableHandle(const OpSetup& setup) : name_(resource_name(setup.attrs, setup.node_name)) {
     if (name_ == kAnonymousName) return;
-    if (name_.empty()) name_ = setup.node_name;
     handle_ = handle_to(setup.resources.find_or_create<Variable>(setup.attrs.get_string("container"), name_, name_));
   }
 
@@ -62,7 +64,9 @@ class Assign final : public Operation {
 class VariableShape final : public Operation {
  public:
   explicit VariableShape(const OpSetup& setup) : dtype_(setup.attrs.get_type("out_type")) {}
-  void run(OpCall& call) const override { call.outputs[0] = Tensor::from_ints(variable_of(call).read().shape(), dtype_); }
+  void run(OpCall& call) const override {
+    call.outputs[0] = Tensor::from_ints(variable_of(call).read().shape(), dtype_);
+  }
 
  private:
   DType dtype_;
@@ -76,7 +80,8 @@ class CountUpTo final : public Operation {
     Variable& variable = variable_of(call);
     const std::lock_guard lock(variable.mutex());
     const Tensor& counter = variable.writable(nullptr);
-    require(counter.dtype() == dtype_, "variable '", variable.name(), "' has dtype ", counter.dtype(), ", not ", dtype_);
+    require(counter.dtype() == dtype_, "variable '", variable.name(), "' has dtype ", counter.dtype(), ", not ",
+            dtype_);
     const int64_t count = counter.to_int();
     if (count >= limit_) fail(Code::kOutOfRange, "Reached limit of ", limit_);
     call.outputs[0] = counter.clone();

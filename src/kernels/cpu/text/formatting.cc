@@ -41,7 +41,7 @@ class AsString {
     format_ = cat('%', fill, width_ > 0 ? cat(width_) : "", precision >= 0 ? cat('.', precision) : "");
     if constexpr (kIsFloating<T> || kIsComplex<T>) {
       format_ += shortest ? 'g' : scientific ? 'e' : 'f';
-    } else {
+    } else if constexpr (!std::is_same_v<T, TString>) {
       require(precision < 0 && !scientific && !shortest, "precision, scientific and shortest do not apply to ",
               kDTypeOf<T>);
       format_ += std::is_signed_v<T> ? "lld" : "llu";

@@ -88,11 +88,17 @@ class NGrams {
   void operator()(KernelContext& context) const {
     const auto tokens = context.input(0).require_rank(1, "data").values<TString>();
     const auto splits = context.input(1).require_rank(1, "data_splits").values<Split>();
+    Split* output_splits = context.allocate_output(1, context.input(1).shape()).data<Split>();
+    std::fill_n(output_splits, splits.size(), 0);
+    // As in TensorFlow, a batch without any tokens has no n-grams, though an empty row beside others is padded.
+    if (tokens.empty()) {
+      context.allocate_output(0, {0});
+      return;
+    }
     require(
         !splits.empty() && splits.front() == 0 && splits.back() == std::ssize(tokens) && std::ranges::is_sorted(splits),
         "data_splits must rise from 0 to ", tokens.size(), ", the number of tokens");
-    Split* output_splits = context.allocate_output(1, context.input(1).shape()).data<Split>();
-    int64_t total = output_splits[0] = 0;
+    int64_t total = 0;
     for (size_t row = 1; row < splits.size(); ++row) {
       const int64_t length = splits[row] - splits[row - 1];
       for (const Window& window : windows(length)) total = checked_add(total, window.count(length));
@@ -198,7 +204,7 @@ class StringSplit {
   bool skip_empty_;
 };
 
-// As Python's str.split: an empty separator stands for runs of white space.
+// An empty separator stands for runs of white space. What follows the last allowed split is a piece, even if empty.
 class StringSplitV2 {
  public:
   explicit StringSplitV2(const Attrs& attrs) : max_splits_(attrs.get_int("maxsplit")) {}
@@ -206,17 +212,20 @@ class StringSplitV2 {
   void operator()(KernelContext& context) const {
     const std::string_view separator = scalar_string(context, 1, "sep");
     split_strings(context, [&](std::string_view text, Pieces& pieces) {
-      for (int64_t splits = 0;; ++splits) {
-        if (separator.empty()) {
-          text.remove_prefix(std::min(text.find_first_not_of(kWhitespace), text.size()));
-          if (text.empty()) return;
-        }
-        size_t end = separator.empty() ? text.find_first_of(kWhitespace) : text.find(separator);
-        if (max_splits_ > 0 && splits == max_splits_) end = std::string_view::npos;
+      const auto skip_whitespace = [&] {
+        if (separator.empty()) text.remove_prefix(std::min(text.find_first_not_of(kWhitespace), text.size()));
+      };
+      for (int64_t splits = 0; splits != max_splits_; ++splits) {
+        skip_whitespace();
+        if (separator.empty() && text.empty()) return;
+        const size_t end =
+            separator.empty() ? std::min(text.find_first_of(kWhitespace), text.size()) : text.find(separator);
+        if (end == std::string_view::npos) break;
         pieces.push_back(text.substr(0, end));
-        if (end == std::string_view::npos) return;
         text.remove_prefix(end + separator.size());
+        skip_whitespace();
       }
+      pieces.push_back(text);
     });
   }
 

@@ -30,7 +30,7 @@ struct CaseTables {
 
 constexpr CaseTables kToLower = {kLowerRuns, kLowerExpansions};
 constexpr CaseTables kToUpper = {kUpperRuns, kUpperExpansions};
-constexpr char32_t kNotUtf8 = 0xffffffff;
+constexpr char32_t kReplacementCharacter = 0xfffd;
 
 void append_character(std::string& out, char32_t character) {
   const int trailing = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
@@ -45,13 +45,13 @@ char32_t take_character(std::string_view& text) {
   const auto size = static_cast<size_t>(std::countl_one(lead));
   text.remove_prefix(1);
   if (size == 0) return lead;
-  if (size == 1 || size > 4 || size - 1 > text.size()) return kNotUtf8;
+  if (size == 1 || size > 4 || size - 1 > text.size()) return kReplacementCharacter;
   char32_t character = lead & (0xff >> size);
   for (const char byte : text.substr(0, size - 1)) {
-    if (starts_character(byte)) return kNotUtf8;
+    if (starts_character(byte)) return kReplacementCharacter;
     character = character << 6 | (byte & 0x3f);
   }
-  if (character < kSmallest[size]) return kNotUtf8;
+  if (character < kSmallest[size]) return kReplacementCharacter;
   text.remove_prefix(size - 1);
   return character;
 }
@@ -102,13 +102,13 @@ std::string utf8_in_case(std::string_view text, LetterCase target) {
   std::string result;
   char32_t previous = 0;
   while (!text.empty()) {
-    const char* start = text.data();
     const char32_t character = take_character(text);
     if (lowers && character == kCapitalSigma && has_case(previous) && !continues_word(text)) {
       append_character(result, kFinalSigma);
+    } else if (const std::string other = changed(character, lowers ? kToLower : kToUpper); !other.empty()) {
+      result += other;
     } else {
-      const std::string replacement = changed(character, lowers ? kToLower : kToUpper);
-      result += replacement.empty() ? std::string_view(start, text.data()) : replacement;
+      append_character(result, character);
     }
     if (!is_within_word(character)) previous = character;
   }
