@@ -87,7 +87,7 @@ class AdjustContrast {
   }
 
  private:
-  Reducer mean_ = make_reducer(Reduction::kMean, DType::kFloat);
+  Reducer mean_ = make_reducer(Statistic::kMean, DType::kFloat);
 };
 
 }  // namespace

@@ -2,6 +2,7 @@
 #include <cstring>
 #include <limits>
 
+#include "kernels/cpu/elementwise/loop.h"
 #include "kernels/cpu/reduce/reducer.h"
 #include "kernels/cpu/reduce/staging.h"
 
@@ -20,16 +21,16 @@ RUNNEL_INLINE Accumulator squared_magnitude(T value) {
   }
 }
 
-template <class T, class Accumulator, Reduction kReduction>
+template <class T, class Accumulator, Statistic kStatistic>
 T finished(Accumulator value, int64_t reduced_count) {
-  if constexpr (kReduction == Reduction::kMean && std::is_integral_v<T>) {
+  if constexpr (kStatistic == Statistic::kMean && std::is_integral_v<T>) {
     using Total = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
     return reduced_count == 0 ? 0 : static_cast<T>(static_cast<Total>(value) / static_cast<Total>(reduced_count));
-  } else if constexpr (kReduction == Reduction::kMean) {
+  } else if constexpr (kStatistic == Statistic::kMean) {
     return narrow<T>(value / static_cast<Accumulator>(reduced_count));
-  } else if constexpr (kReduction == Reduction::kHalfSumOfSquares) {
+  } else if constexpr (kStatistic == Statistic::kHalfSumOfSquares) {
     return narrow<T>(value / 2);
-  } else if constexpr (kReduction != Reduction::kEuclideanNorm) {
+  } else if constexpr (kStatistic != Statistic::kEuclideanNorm) {
     return static_cast<T>(value);
   } else if constexpr (std::is_integral_v<T>) {
     return static_cast<T>(static_cast<int64_t>(__builtin_sqrt(static_cast<double>(static_cast<uint64_t>(value)))));
@@ -44,11 +45,11 @@ T finished(Accumulator value, int64_t reduced_count) {
   }
 }
 
-template <class T, class Accumulator, Reduction kReduction>
+template <class T, class Accumulator, Statistic kStatistic>
 void finish_each(const void* accumulators, int64_t count, int64_t reduced_count, void* output) {
   for (int64_t i = 0; i < count; ++i) {
     static_cast<T*>(output)[i] =
-        finished<T, Accumulator, kReduction>(static_cast<const Accumulator*>(accumulators)[i], reduced_count);
+        finished<T, Accumulator, kStatistic>(static_cast<const Accumulator*>(accumulators)[i], reduced_count);
   }
 }
 
@@ -84,59 +85,63 @@ Reducer bare_reducer() {
 template <Combiner kCombiner, class T, class Accumulator>
 Reducer plain_reducer() {
   Reducer reducer = bare_reducer<kCombiner, T, Accumulator>();
-  if constexpr (sizeof(T) != sizeof(Accumulator)) {
+  if constexpr (kIsHalfWidth<T>) {
+    reducer.load = [](const void* input, int64_t count, void* floats) {
+      widen_run(kDTypeOf<T>, input, static_cast<float*>(floats), count);
+    };
+  } else if constexpr (sizeof(T) != sizeof(Accumulator)) {
     reducer.load = convert_each<T, Accumulator>;
-    reducer.finish = finish_each<T, Accumulator, Reduction::kSum>;
   }
+  if constexpr (sizeof(T) != sizeof(Accumulator)) reducer.finish = finish_each<T, Accumulator, Statistic::kSum>;
   return reducer;
 }
 
-template <Reduction kReduction, class T, class Accumulator>
+template <Statistic kStatistic, class T, class Accumulator>
 Reducer squaring_reducer() {
   Reducer reducer = bare_reducer<Combiner::kSum, T, Accumulator>();
   reducer.load = convert_each<T, Accumulator, squared_magnitude<T, Accumulator>>;
-  reducer.finish = finish_each<T, Accumulator, kReduction>;
+  reducer.finish = finish_each<T, Accumulator, kStatistic>;
   return reducer;
 }
 
 template <class T>
-Reducer real_reducer(Reduction reduction) {
+Reducer real_reducer(Statistic statistic) {
   // Sums and products wrap alike with and without a sign. Means and norms need all 64 bits.
   using Total = std::conditional_t<std::is_integral_v<T>, int64_t, Wide<T>>;
   using Modular = std::conditional_t<kIsNarrowInteger<T>, int32_t, Total>;
   using Ordered = std::conditional_t<std::is_integral_v<T> && sizeof(T) == 2, int32_t, Wide<T>>;
-  if (reduction == Reduction::kSum) return plain_reducer<Combiner::kSum, T, Modular>();
-  if (reduction == Reduction::kProduct) return plain_reducer<Combiner::kProduct, T, Modular>();
-  if (reduction == Reduction::kMaximum) return plain_reducer<Combiner::kMaximum, T, Ordered>();
-  if (reduction == Reduction::kMinimum) return plain_reducer<Combiner::kMinimum, T, Ordered>();
-  if (reduction == Reduction::kEuclideanNorm) return squaring_reducer<Reduction::kEuclideanNorm, T, Total>();
+  if (statistic == Statistic::kSum) return plain_reducer<Combiner::kSum, T, Modular>();
+  if (statistic == Statistic::kProduct) return plain_reducer<Combiner::kProduct, T, Modular>();
+  if (statistic == Statistic::kMaximum) return plain_reducer<Combiner::kMaximum, T, Ordered>();
+  if (statistic == Statistic::kMinimum) return plain_reducer<Combiner::kMinimum, T, Ordered>();
+  if (statistic == Statistic::kEuclideanNorm) return squaring_reducer<Statistic::kEuclideanNorm, T, Total>();
   if constexpr (kIsFloating<T>) {
-    if (reduction == Reduction::kHalfSumOfSquares) return squaring_reducer<Reduction::kHalfSumOfSquares, T, Total>();
+    if (statistic == Statistic::kHalfSumOfSquares) return squaring_reducer<Statistic::kHalfSumOfSquares, T, Total>();
   }
   Reducer mean = plain_reducer<Combiner::kSum, T, Total>();
-  mean.finish = finish_each<T, Total, Reduction::kMean>;
+  mean.finish = finish_each<T, Total, Statistic::kMean>;
   return mean;
 }
 
 template <class Real>
-Reducer complex_reducer(Reduction reduction) {
+Reducer complex_reducer(Statistic statistic) {
   using T = Complex<Real>;
-  if (reduction == Reduction::kProduct) return plain_reducer<Combiner::kProduct, T, T>();
-  if (reduction == Reduction::kEuclideanNorm) return squaring_reducer<Reduction::kEuclideanNorm, T, Real>();
-  Reducer by_parts = real_reducer<Real>(reduction);
+  if (statistic == Statistic::kProduct) return plain_reducer<Combiner::kProduct, T, T>();
+  if (statistic == Statistic::kEuclideanNorm) return squaring_reducer<Statistic::kEuclideanNorm, T, Real>();
+  Reducer by_parts = real_reducer<Real>(statistic);
   by_parts.values_per_element = 2;
   return by_parts;
 }
 
 }  // namespace
 
-Reducer make_reducer(Reduction reduction, DType dtype) {
-  if (dtype == DType::kComplex64) return complex_reducer<float>(reduction);
-  if (dtype == DType::kComplex128) return complex_reducer<double>(reduction);
+Reducer make_reducer(Statistic statistic, DType dtype) {
+  if (dtype == DType::kComplex64) return complex_reducer<float>(statistic);
+  if (dtype == DType::kComplex128) return complex_reducer<double>(statistic);
   Reducer reducer;
   dispatch(RealTypes{}, dtype == DType::kBool ? DType::kUint8 : dtype,
-           [&]<class T>() { reducer = real_reducer<T>(reduction); });
-  if (dtype == DType::kBool) reducer.empty[0] = reduction == Reduction::kMinimum ? 1 : 0;
+           [&]<class T>() { reducer = real_reducer<T>(statistic); });
+  if (dtype == DType::kBool) reducer.empty[0] = statistic == Statistic::kMinimum ? 1 : 0;
   return reducer;
 }
 

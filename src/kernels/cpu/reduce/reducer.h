@@ -6,7 +6,7 @@
 
 namespace runnel::cpu {
 
-enum class Reduction { kSum, kMean, kProduct, kMaximum, kMinimum, kEuclideanNorm, kHalfSumOfSquares };
+enum class Statistic { kSum, kMean, kProduct, kMaximum, kMinimum, kEuclideanNorm, kHalfSumOfSquares };
 
 // What a reduction does to one dtype. Elements are loaded as accumulators, which are folded and then finished.
 struct Reducer {
@@ -23,7 +23,7 @@ struct Reducer {
 };
 
 // Maximum and minimum take the real types and bool; the others take the numeric types.
-Reducer make_reducer(Reduction reduction, DType dtype);
+Reducer make_reducer(Statistic statistic, DType dtype);
 
 // Reduces the axes that `mask` marks. `output` has the input's dtype.
 void reduce(KernelContext& context, const Reducer& reducer, const void* input, const Dims& shape, const Dims& mask,

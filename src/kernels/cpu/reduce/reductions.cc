@@ -15,10 +15,10 @@ void reduce_input(KernelContext& context, const Reducer& reducer, const Dims& ma
 
 class ReduceAxes {
  public:
-  ReduceAxes(const KernelSetup& setup, Reduction reduction)
-      : reducer_(make_reducer(reduction, setup.attrs.has("T") ? setup.dtype : DType::kBool)),
+  ReduceAxes(const KernelSetup& setup, Statistic statistic)
+      : reducer_(make_reducer(statistic, setup.attrs.has("T") ? setup.dtype : DType::kBool)),
         keep_dims_(setup.attrs.get_bool("keep_dims")),
-        keeps_single_elements_(reduction != Reduction::kEuclideanNorm) {}
+        keeps_single_elements_(statistic != Statistic::kEuclideanNorm) {}
 
   void operator()(KernelContext& context) const {
     const TensorView input = context.input(0);
@@ -37,7 +37,7 @@ class ReduceAxes {
 
 class L2Loss {
  public:
-  explicit L2Loss(const KernelSetup& setup) : reducer_(make_reducer(Reduction::kHalfSumOfSquares, setup.dtype)) {}
+  explicit L2Loss(const KernelSetup& setup) : reducer_(make_reducer(Statistic::kHalfSumOfSquares, setup.dtype)) {}
 
   void operator()(KernelContext& context) const {
     reduce_input(context, reducer_, Dims::filled(context.input(0).rank(), 1), {});
@@ -50,7 +50,7 @@ class L2Loss {
 class BiasAddGrad {
  public:
   explicit BiasAddGrad(const KernelSetup& setup)
-      : reducer_(make_reducer(Reduction::kSum, setup.dtype)), data_format_(setup.attrs.get_string("data_format")) {}
+      : reducer_(make_reducer(Statistic::kSum, setup.dtype)), data_format_(setup.attrs.get_string("data_format")) {}
 
   void operator()(KernelContext& context) const {
     const Dims mask = bias_reduction_mask(context.input(0).rank(), data_format_);
@@ -109,7 +109,7 @@ void find_extremes(const void* input, const void* results, AxisSplit split, int6
 // Reduces first, which is vectorised for any axis, and then looks for the result.
 class ArgExtreme {
  public:
-  ArgExtreme(const KernelSetup& setup, Reduction reduction) : reducer_(make_reducer(reduction, setup.dtype)) {
+  ArgExtreme(const KernelSetup& setup, Statistic statistic) : reducer_(make_reducer(statistic, setup.dtype)) {
     if (is_floating(setup.dtype)) {
       dispatch(FloatTypes{}, setup.dtype, [&]<class T>() { find_ = find_extremes<T>; });
     } else {
@@ -160,21 +160,21 @@ class ArgExtreme {
 }  // namespace
 
 void register_reduction_kernels(KernelTable& table) {
-  const auto add_reduction = [&](const char* op, Reduction reduction) {
-    return table.add_untyped<ReduceAxes>(op, reduction).host_inputs({1});
+  const auto add_reduction = [&](const char* op, Statistic statistic) {
+    return table.add_untyped<ReduceAxes>(op, statistic).host_inputs({1});
   };
-  add_reduction("Sum", Reduction::kSum).types(NumericTypes::kSet);
-  add_reduction("Mean", Reduction::kMean).types(NumericTypes::kSet);
-  add_reduction("Prod", Reduction::kProduct).types(NumericTypes::kSet);
-  add_reduction("EuclideanNorm", Reduction::kEuclideanNorm).types(NumericTypes::kSet);
-  add_reduction("Max", Reduction::kMaximum).types(RealTypes::kSet);
-  add_reduction("Min", Reduction::kMinimum).types(RealTypes::kSet);
-  add_reduction("Any", Reduction::kMaximum);
-  add_reduction("All", Reduction::kMinimum);
+  add_reduction("Sum", Statistic::kSum).types(NumericTypes::kSet);
+  add_reduction("Mean", Statistic::kMean).types(NumericTypes::kSet);
+  add_reduction("Prod", Statistic::kProduct).types(NumericTypes::kSet);
+  add_reduction("EuclideanNorm", Statistic::kEuclideanNorm).types(NumericTypes::kSet);
+  add_reduction("Max", Statistic::kMaximum).types(RealTypes::kSet);
+  add_reduction("Min", Statistic::kMinimum).types(RealTypes::kSet);
+  add_reduction("Any", Statistic::kMaximum);
+  add_reduction("All", Statistic::kMinimum);
   table.add_untyped<L2Loss>("L2Loss").types(FloatTypes::kSet);
   table.add_untyped<BiasAddGrad>("BiasAddGrad").types(NumericTypes::kSet);
-  table.add_untyped<ArgExtreme>("ArgMax", Reduction::kMaximum).types(RealTypes::kSet | DType::kBool).host_inputs({1});
-  table.add_untyped<ArgExtreme>("ArgMin", Reduction::kMinimum).types(RealTypes::kSet | DType::kBool).host_inputs({1});
+  table.add_untyped<ArgExtreme>("ArgMax", Statistic::kMaximum).types(RealTypes::kSet | DType::kBool).host_inputs({1});
+  table.add_untyped<ArgExtreme>("ArgMin", Statistic::kMinimum).types(RealTypes::kSet | DType::kBool).host_inputs({1});
 }
 
 }  // namespace runnel::cpu

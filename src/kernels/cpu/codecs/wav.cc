@@ -3,7 +3,7 @@
 
 #include "backend/kernel_table.h"
 #include "base/tstring.h"
-#include "kernels/cpu/signal/file_bytes.h"
+#include "kernels/cpu/codecs/file_bytes.h"
 #include "numerics/scalar.h"
 
 namespace runnel::cpu {
