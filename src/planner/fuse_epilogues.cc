@@ -14,12 +14,6 @@ bool is_convolution(std::string_view op) { return op == "Conv2D" || op == "Depth
 
 bool is_channels_last(const Attrs& attrs) { return attrs.get_string_or("data_format", "NHWC") == "NHWC"; }
 
-bool is_fusable(const Instruction& instruction) {
-  const AttrValue* dtype = instruction.attrs.find("T");
-  return instruction.is_known && instruction.guards.empty() && dtype && *dtype == AttrValue(DType::kFloat) &&
-         DeviceRequest::parse(instruction.device).type != DeviceRequest::Type::kGpu;
-}
-
 class EpilogueFuser {
  public:
   explicit EpilogueFuser(Block& block)
@@ -37,7 +31,8 @@ class EpilogueFuser {
   void run() {
     for (size_t i = block_.instructions.size(); i-- > 0;) {
       Instruction& head = block_.instructions[i];
-      if ((!is_convolution(head.op) && head.op != "MatMul") || !is_fusable(head) || !is_channels_last(head.attrs)) continue;
+      if ((!is_convolution(head.op) && head.op != "MatMul") || !is_fusable(head) || !is_channels_last(head.attrs))
+        continue;
       if (is_convolution(head.op)) absorb_padding(head);
       if (!cpu_plugin().rows_for("_Epilogue" + head.op).empty()) fuse_from(head);
     }
@@ -111,6 +106,15 @@ class EpilogueFuser {
 
 }  // namespace
 
-void fuse_for_cpu(Block& block) { EpilogueFuser(block).run(); }
+bool is_fusable(const Instruction& instruction) {
+  const AttrValue* dtype = instruction.attrs.find("T");
+  return instruction.is_known && instruction.guards.empty() && dtype && *dtype == AttrValue(DType::kFloat) &&
+         DeviceRequest::parse(instruction.device).type != DeviceRequest::Type::kGpu;
+}
+
+void fuse_for_cpu(Block& block) {
+  EpilogueFuser(block).run();
+  fuse_elementwise(block);
+}
 
 }  // namespace runnel

@@ -8,14 +8,21 @@ namespace {
 
 constexpr int64_t kBlock = 64;
 
-void apply_with_broadcast(KernelContext& context, const ElementLoop& loop, const Dims* shapes, const Dims& shape,
-                          const MutableTensorView& output) {
+// For a shape whose elements are in memory, so that their count cannot overflow.
+int64_t size_of(const Dims& shape) {
+  int64_t size = 1;
+  for (const int64_t extent : shape) size *= extent;
+  return size;
+}
+
+void apply_with_broadcast(KernelContext& context, const ElementLoop& loop, const void* const* operands,
+                          const Dims* shapes, void* output, const Dims& shape, int64_t size) {
   BroadcastLayout layouts[kMaxOperands];
   for (int i = 0; i < loop.operand_count; ++i) {
-    layouts[i] = BroadcastLayout(context.input(i).raw(), loop.operand_dtypes[i], shapes[i], shape);
+    layouts[i] = BroadcastLayout(operands[i], loop.operand_dtypes[i], shapes[i], shape);
   }
   const auto width = static_cast<int64_t>(element_size(loop.result_dtype));
-  parallel_elements(context, output.size(), loop.cycles(output.size()), [&](int64_t first, int64_t last) {
+  parallel_elements(context, size, loop.cycles(size), [&](int64_t first, int64_t last) {
     BroadcastReader readers[kMaxOperands];
     for (int i = 0; i < loop.operand_count; ++i) readers[i].start(layouts[i], first, last);
     while (first < last) {
@@ -23,7 +30,7 @@ void apply_with_broadcast(KernelContext& context, const ElementLoop& loop, const
       for (int i = 0; i < loop.operand_count; ++i) count = minimum(count, readers[i].reach());
       ElementRun runs[kMaxOperands];
       for (int i = 0; i < loop.operand_count; ++i) runs[i] = readers[i].read(count);
-      loop.run(runs, offset_by(output.raw(), first * width), count);
+      loop.run(runs, offset_by(output, first * width), count);
       first += count;
     }
   });
@@ -56,24 +63,33 @@ void apply_to_runs(KernelContext& context, const ElementLoop& loop, const Elemen
   });
 }
 
+void apply_to_arrays(KernelContext& context, const ElementLoop& loop, const void* const* operands, const Dims* shapes,
+                     void* output, const Dims& shape) {
+  const int64_t size = size_of(shape);
+  ElementRun runs[kMaxOperands];
+  for (int i = 0; i < loop.operand_count; ++i) {
+    const int64_t operand_size = size_of(shapes[i]);
+    if (operand_size != 1 && operand_size != size) {
+      return apply_with_broadcast(context, loop, operands, shapes, output, shape, size);
+    }
+    runs[i] = {operands[i], operand_size == 1 ? 0 : 1};
+  }
+  apply_to_runs(context, loop, runs, output, size);
+}
+
 void apply_to_inputs(KernelContext& context, const ElementLoop& loop, OperandForm form) {
+  const void* operands[kMaxOperands];
   Dims shapes[kMaxOperands];
-  for (int i = 0; i < loop.operand_count; ++i) shapes[i] = context.input(i).shape();
+  for (int i = 0; i < loop.operand_count; ++i) {
+    operands[i] = context.input(i).raw();
+    shapes[i] = context.input(i).shape();
+  }
   const Dims shape = align_operands(form, {shapes, static_cast<size_t>(loop.operand_count)});
   const MutableTensorView output = context.allocate_output(0, shape);
   require(output.dtype() == loop.result_dtype, "the result has type ", loop.result_dtype, ", not ", output.dtype());
   if (output.size() == 0) return;
-  if (loop.check_second_operand) loop.check_second_operand(context.input(1).raw(), context.input(1).size());
-
-  ElementRun runs[kMaxOperands];
-  for (int i = 0; i < loop.operand_count; ++i) {
-    const TensorView input = context.input(i);
-    if (input.size() != 1 && input.size() != output.size()) {
-      return apply_with_broadcast(context, loop, shapes, shape, output);
-    }
-    runs[i] = {input.raw(), input.size() == 1 ? 0 : 1};
-  }
-  apply_to_runs(context, loop, runs, output.raw(), output.size());
+  if (loop.check_second_operand) loop.check_second_operand(operands[1], context.input(1).size());
+  apply_to_arrays(context, loop, operands, shapes, output.raw(), shape);
 }
 
 }  // namespace runnel::cpu

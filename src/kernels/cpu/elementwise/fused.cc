@@ -1,0 +1,165 @@
+// _FusedElementwise: several float ops in one pass over tiles that stay in the L1 cache. Each stage runs its op's own
+// loop, so the bits are those of the separate ops.
+//
+// Values are numbered: the inputs, then the stages' results, the last of which is the output. The attribute `ops`
+// names the stages, `operands` lists the values that they read, and `alphas` has each one's float attribute.
+#include <vector>
+
+#include "backend/kernel_table.h"
+#include "kernels/cpu/elementwise/apply.h"
+#include "kernels/cpu/elementwise/broadcast_reader.h"
+#include "numerics/scalar.h"
+
+namespace runnel::cpu {
+namespace {
+
+// These bound the stack that a run takes.
+constexpr int kMaxValues = 24;
+constexpr int kMaxTiles = 6;
+constexpr int kMaxReaders = 6;
+
+struct Stage {
+  ElementLoop loop;
+  OperandForm form;
+  int operands[kMaxOperands] = {};
+  int tile = 0;  // where its result goes
+};
+
+struct Value {
+  Dims shape;
+  int64_t size = 0;
+  const void* data = nullptr;  // null for a result that exists only tile by tile
+  int reader = -1;             // for a value that is stretched, other than a scalar
+};
+
+class FusedElementwise {
+ public:
+  explicit FusedElementwise(const Attrs& attrs) {
+    const std::vector<std::string>& ops = attrs.get_strings("ops");
+    const int64_t* operand = attrs.get_ints("operands").begin();
+    for (size_t i = 0; i < ops.size(); ++i) {
+      const FormulaOp* op = find_formula_op(ops[i]);
+      require(op != nullptr, ops[i], " cannot be fused");
+      Stage& stage = stages_.emplace_back(Stage{make_loop(*op, DType::kFloat), op->form});
+      stage.loop.parameter = attrs.get_floats("alphas").at(i);
+      for (int k = 0; k < stage.loop.operand_count; ++k) stage.operands[k] = static_cast<int>(*operand++);
+    }
+    input_count_ = static_cast<int>(attrs.get_int("N"));
+    fits_ = input_count_ + stages_.size() <= kMaxValues && assign_tiles();
+  }
+
+  void operator()(KernelContext& context) const {
+    if (!fits_) return context.decline();
+    Value values[kMaxValues];
+    const Value& result = infer_shapes(context, values);
+    if (result.size == 0) return context.decline();
+    BroadcastLayout layouts[kMaxReaders];
+    int reader_count = 0;
+    int64_t cycles = 0;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      const Stage& stage = stages_[i];
+      Value& value = values[input_count_ + i];
+      if (value.size < result.size) {
+        compute_whole(context, stage, values, value);
+        continue;
+      }
+      cycles += stage.loop.cycles(result.size);
+      for (int k = 0; k < stage.loop.operand_count; ++k) {
+        Value& operand = values[stage.operands[k]];
+        if (operand.size == result.size || operand.size == 1 || operand.reader >= 0) continue;
+        if (reader_count == kMaxReaders) return context.decline();
+        operand.reader = reader_count++;
+        layouts[operand.reader] = BroadcastLayout(operand.data, DType::kFloat, operand.shape, result.shape);
+      }
+    }
+    float* output = context.allocate_output(0, result.shape).data<float>();
+    parallel_elements(context, result.size, cycles, [&](int64_t first, int64_t last) {
+      compute_tiles(values, {layouts, static_cast<size_t>(reader_count)}, output, first, last);
+    });
+  }
+
+ private:
+  // A tile is free again after the last stage that reads it, which may even write its own result there.
+  bool assign_tiles() {
+    int last_reader[kMaxValues] = {};
+    for (int i = 0; i < std::ssize(stages_); ++i) {
+      for (int k = 0; k < stages_[i].loop.operand_count; ++k) last_reader[stages_[i].operands[k]] = i;
+    }
+    int busy_until[kMaxTiles] = {};
+    for (int i = 0; i < std::ssize(stages_); ++i) {
+      int& tile = stages_[i].tile;
+      while (tile < kMaxTiles && busy_until[tile] > i) ++tile;
+      if (tile == kMaxTiles) return false;
+      busy_until[tile] = last_reader[input_count_ + i];
+    }
+    return true;
+  }
+
+  const Value& infer_shapes(const KernelContext& context, Value* values) const {
+    for (int i = 0; i < input_count_; ++i) {
+      const TensorView input = context.input(i);
+      values[i] = {input.shape(), input.size(), input.raw()};
+    }
+    Value* result = values + input_count_ - 1;
+    for (const Stage& stage : stages_) {
+      Dims shapes[kMaxOperands];
+      for (int k = 0; k < stage.loop.operand_count; ++k) shapes[k] = values[stage.operands[k]].shape;
+      (++result)->shape = align_operands(stage.form, {shapes, static_cast<size_t>(stage.loop.operand_count)});
+      result->size = element_count(result->shape);
+    }
+    return *result;
+  }
+
+  // A result that is smaller than the output, such as a row's variance, would be computed many times over in tiles.
+  static void compute_whole(KernelContext& context, const Stage& stage, const Value* values, Value& result) {
+    const void* operands[kMaxOperands];
+    Dims shapes[kMaxOperands];
+    for (int k = 0; k < stage.loop.operand_count; ++k) {
+      operands[k] = values[stage.operands[k]].data;
+      shapes[k] = values[stage.operands[k]].shape;
+    }
+    float* target = context.scratch<float>(result.size);
+    apply_to_arrays(context, stage.loop, operands, shapes, target, result.shape);
+    result.data = target;
+  }
+
+  void compute_tiles(const Value* values, std::span<const BroadcastLayout> layouts, float* output, int64_t first,
+                     int64_t last) const {
+    alignas(64) float tiles[kMaxTiles][kTileFloats];
+    BroadcastReader readers[kMaxReaders];
+    for (size_t i = 0; i < layouts.size(); ++i) readers[i].start(layouts[i], first, last);
+    while (first < last) {
+      int64_t count = minimum(kTileFloats, last - first);
+      for (size_t i = 0; i < layouts.size(); ++i) count = minimum(count, readers[i].reach());
+      ElementRun stretched[kMaxReaders];
+      for (size_t i = 0; i < layouts.size(); ++i) stretched[i] = readers[i].read(count);
+      const auto run_of = [&](int index) -> ElementRun {
+        const Value& value = values[index];
+        if (!value.data) return {tiles[stages_[index - input_count_].tile], 1};
+        if (value.reader >= 0) return stretched[value.reader];
+        return value.size == 1 ? ElementRun{value.data, 0}
+                               : ElementRun{static_cast<const float*>(value.data) + first, 1};
+      };
+      for (size_t i = 0; i < stages_.size(); ++i) {
+        if (values[input_count_ + i].data) continue;
+        const Stage& stage = stages_[i];
+        ElementRun operands[kMaxOperands];
+        for (int k = 0; k < stage.loop.operand_count; ++k) operands[k] = run_of(stage.operands[k]);
+        stage.loop.run(operands, i + 1 == stages_.size() ? output + first : tiles[stage.tile], count);
+      }
+      first += count;
+    }
+  }
+
+  std::vector<Stage> stages_;
+  int input_count_ = 0;
+  bool fits_ = false;
+};
+
+}  // namespace
+
+void register_fused_elementwise_kernels(KernelTable& table) {
+  table.add_untyped<FusedElementwise>("_FusedElementwise").types(DType::kFloat).in_place({0, 1, 2, 3, 4, 5, 6, 7});
+}
+
+}  // namespace runnel::cpu
