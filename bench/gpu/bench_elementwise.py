@@ -40,11 +40,16 @@ def rows_of(library: Library, dtype: torch.dtype) -> Iterator[Row]:
         yield pure("Mul by a scalar", graph.op("Mul", our_x, graph.constant(rate)), lambda: x * rate, 2)
         yield pure("Sub of a row", graph.op("Sub", our_x, graph.variable(y[0]).value), lambda: x - y[0], 2)
         if dtype.is_complex:
+            yield pure("RealDiv", graph.op("RealDiv", our_x, our_y), lambda: x / y, 3)
             yield pure("Conj", graph.op("Conj", our_x), x.conj_physical, 2)
         if dtype == torch.float32:
             column = y[:, :1].contiguous()
             yield pure("Mul by a column", graph.op("Mul", our_x, graph.variable(column).value), lambda: x * column, 2)
             yield pure("RealDiv", graph.op("RealDiv", our_x, our_y), lambda: x / y, 3)
+            yield pure("Maximum", graph.op("Maximum", our_x, our_y), lambda: x.maximum(y), 3)
+            yield pure("AddN of two", graph.op("AddN", [our_x, our_y]), lambda: x + y, 3)
+            magnitudes = x.abs()
+            yield pure("Sqrt", graph.op("Sqrt", graph.variable(magnitudes).value), magnitudes.sqrt, 2)
             yield pure("Neg", graph.op("Neg", our_x), x.neg, 2)
             yield pure("Cast to float16", graph.op("Cast", our_x, DstT=torch.float16), x.half, 1.5)
             yield pure("OnesLike", graph.op("OnesLike", our_x), lambda: torch.ones_like(x), 1)

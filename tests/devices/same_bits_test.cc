@@ -1,4 +1,4 @@
-// The ops that have a GPU kernel, on awkward values, sizes and addresses. On the GPU, `run` also compares every result
+// The ops that have a GPU kernel, on awkward values and sizes. On the GPU, `run` also compares every result
 // with the CPU's bits; the CPU's own values are checked by each op family's suite.
 #include <limits>
 
@@ -37,7 +37,7 @@ TEST_P(SameBits, UnaryOps) {
   for (const DType dtype : kArithmeticDTypes) {
     const Tensor x = awkward(dtype, {1027});
     SCOPED_TRACE(cat(dtype));
-    EXPECT_EQ(run("Neg", {run("Neg", {x})}).shape(), x.shape());
+    EXPECT_EQ(run("Neg", {run("Neg", {x})}), x);
     EXPECT_EQ(run("ZerosLike", {x}), Tensor::zeros(dtype, x.shape()));
     EXPECT_EQ(run("OnesLike", {x}), run("Fill", {Tensor::from_ints(x.shape()), Tensor::from_number(1, dtype)}));
     if (is_inexact(dtype)) run("Sqrt", {x});

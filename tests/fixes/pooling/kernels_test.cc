@@ -85,9 +85,11 @@ TEST_P(Pooling, MatchesTheReferenceAtStrideTwo) {
 }
 
 TEST_P(Pooling, SharesLargeImagesAmongThreads) {
-  const PoolCase pool{{3, 29, 23, 20}, {1, 3, 3, 1}, {1, 2, 1, 1}, "SAME"};
-  expect_max_family_matches(pool);
-  expect_averages_match(pool, DType::kFloat);
+  for (const PoolCase& pool : {PoolCase{{3, 29, 23, 20}, {1, 3, 3, 1}, {1, 2, 1, 1}, "SAME"},
+                               PoolCase{{3, 13, 29, 23}, {1, 1, 3, 3}, {1, 1, 2, 1}, "SAME", "NCHW"}}) {
+    expect_max_family_matches(pool);
+    expect_averages_match(pool, DType::kFloat);
+  }
 }
 
 TEST_P(Pooling, AddsOverlappingGradientsInOneOrder) {

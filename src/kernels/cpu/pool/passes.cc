@@ -1,6 +1,7 @@
 #include "kernels/cpu/pool/passes.h"
 
 #include "kernels/cpu/pool/box_walk.h"
+#include "kernels/cpu/pool/interleave.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/pool/passes.cc"
@@ -205,17 +206,49 @@ int64_t pixel_cost(const Pooling& pooling, bool backward) {
   return 30 + taps * (2 + pooling.channels / 4);
 }
 
-}  // namespace
+bool is_backward(PoolPass pass) { return pass == PoolPass::kSumOfWon || pass == PoolPass::kSumOfAll; }
 
 template <class T>
-void run_pass(KernelContext& context, PoolPass pass, const Pooling& pooling, const PassTensors<T>& tensors) {
-  const bool backward = pass == PoolPass::kSumOfWon || pass == PoolPass::kSumOfAll;
+void run_across_channels(KernelContext& context, PoolPass pass, const Pooling& pooling, const PassTensors<T>& tensors) {
+  const bool backward = is_backward(pass);
   const int64_t pixels = pooling.images * (backward ? pooling.windows.input() : pooling.windows.output()).pixels();
   const Sweep<T> sweep = sweep_for<T>(pass);
   context.parallel_for(pixels, pixel_cost(pooling, backward), [&](int64_t first, int64_t end) {
     BoxWalk walk(pooling, backward, first);
     sweep(tensors, pooling.channels, walk, {first, end});
   });
+}
+
+template <class T>
+void run_across_images(KernelContext& context, PoolPass pass, Pooling pooling, const PassTensors<T>& tensors) {
+  const Interleaver inputs(context, pooling.images, pooling.windows.input().pixels());
+  const Interleaver outputs(context, pooling.images, pooling.windows.output().pixels());
+  const Interleaver& sources = is_backward(pass) || pass == PoolPass::kShare ? outputs : inputs;
+  const Interleaver& results = is_backward(pass) ? inputs : outputs;
+  pooling.images = inputs.bundles();
+  pooling.channels = kImagesPerBundle;
+  PassTensors<T> bundled{sources.bundled(tensors.source), inputs.bundled(tensors.picked)};
+  if (pass == PoolPass::kWinner) {
+    bundled.winners = results.allocate<Winner<T>>();
+    run_across_channels(context, pass, pooling, bundled);
+    results.unbundle(bundled.winners, tensors.winners);
+  } else {
+    bundled.winners = outputs.bundled(tensors.winners);
+    bundled.result = results.allocate<T>();
+    run_across_channels(context, pass, pooling, bundled);
+    results.unbundle(bundled.result, tensors.result);
+  }
+}
+
+}  // namespace
+
+template <class T>
+void run_pass(KernelContext& context, PoolPass pass, const Pooling& pooling, const PassTensors<T>& tensors) {
+  if (pooling.channels == 1 && pooling.images >= kImagesPerBundle / 2) {
+    run_across_images(context, pass, pooling, tensors);
+  } else {
+    run_across_channels(context, pass, pooling, tensors);
+  }
 }
 
 template void run_pass(KernelContext&, PoolPass, const Pooling&, const PassTensors<float>&);
