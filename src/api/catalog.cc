@@ -5,6 +5,7 @@
 #include "formats/api_format.h"
 #include "formats/graph_format.h"
 #include "ops/builtin_ops.h"
+#include "planner/lower.h"
 #include "runtime/builtin_table.h"
 #include "runtime/plugins.h"
 
@@ -48,6 +49,7 @@ void list_plugin_kernels(const Plugin& plugin, const OpDef& op, std::vector<Kern
 }
 
 void list_kernels(const OpDef& op, std::vector<KernelDef>& kernels) {
+  if (needs_no_kernel(op.name)) return kernels.push_back({op.name, "CPU"});
   const auto builtin = builtin_table().rows().find(op.name);
   if (builtin != builtin_table().rows().end()) {
     KernelDef& kernel = kernels.emplace_back(KernelDef{op.name, "CPU"});

@@ -35,6 +35,15 @@ std::map<const Node*, int> nesting_depths(const NodeSet& nodes) {
   return depths;
 }
 
+// An old-style variable is read afresh in each step. The result of an update is kept as a value, if its users allow.
+bool must_stay_a_reference(Output output) {
+  const auto takes_reference = [](const Node* user) {
+    return user->def && std::ranges::any_of(user->def->inputs, &ArgDef::is_ref);
+  };
+  return output.is_ref() &&
+         (output.node->inputs.empty() || std::ranges::any_of(output.node->consumers, takes_reference));
+}
+
 template <class Set, class Item>
 void cross_off(Set& pending, const Item& item, const char* role, const std::string& name) {
   require(pending.erase(item) == 1, "the ", role, " '", name, "' was not named in the set-up, or was passed before");
@@ -68,9 +77,7 @@ class PartialRuns::Run {
     for (size_t i = 0; i < step.feeds.size(); ++i) values[step.feeds[i]] = step.feed_values[i].clone();
     std::vector<Tensor> results = run(values, fetches, step.targets);
 
-    for (size_t i = 0; i < fetches.size(); ++i) {
-      if (i >= step.fetches.size() || can_keep(fetches[i])) values[fetches[i]] = results[i];
-    }
+    for (size_t i = step.fetches.size(); i < fetches.size(); ++i) values[fetches[i]] = results[i];
     for (Node* node : running) {
       if (depths_[node] == 0) finished_.insert(node);
     }
@@ -89,8 +96,7 @@ class PartialRuns::Run {
   };
   using Values = std::map<Output, Tensor, ByPosition>;
 
-  // A reference must stay one, so its node runs again.
-  bool can_keep(Output output) { return depths_[output.node] == 0 && !output.is_ref(); }
+  bool can_keep(Output output) { return depths_[output.node] == 0 && !must_stay_a_reference(output); }
 
   // The nodes that must run for `request`. `used_feeds` receives the feeds that they read.
   NodeSet needed_nodes(const RunRequest& request, OutputSet* used_feeds = nullptr) const {

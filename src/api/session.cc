@@ -9,6 +9,7 @@
 #include "formats/api_format.h"
 #include "planner/saved_model_loader.h"
 #include "runnel/runnel.h"
+#include "runtime/print_listeners.h"
 
 using namespace runnel;
 using namespace runnel::api;
@@ -177,3 +178,7 @@ void TF_SessionPRun(TF_Session* session, const char* handle, const TF_Output* in
 }
 
 void TF_DeletePRunHandle(const char* handle) { delete[] handle; }
+
+void TF_RegisterLogListener(void (*listener)(const char*)) {
+  if (listener) guarded(nullptr, [&] { add_print_listener(listener); });
+}

@@ -358,6 +358,12 @@ void check_signature(const FunctionBody& body, std::string_view name, const std:
        join(own_results), "), but is used as (", join(arguments), ") -> (", join(results), ")");
 }
 
+bool needs_no_kernel(std::string_view op) {
+  return passes_values_on(op) || does_nothing(op) ||
+         is_one_of(op, {"Const", "PartitionedCall", "StatefulPartitionedCall", "If", "StatelessIf", "Case",
+                        "StatelessCase", "While", "StatelessWhile"});
+}
+
 Block lower_graph(const Graph& graph, const Endpoints& endpoints) {
   BlockBuilder builder;
   for (const Output& feed : endpoints.feeds) builder.add_argument(feed.dtype(), false);

@@ -13,6 +13,9 @@ struct FunctionBody;
 void check_signature(const FunctionBody& body, std::string_view name, const std::vector<DType>& arguments,
                      const std::vector<DType>& results);
 
+// Whether the planner carries out this op itself, so that no table has a kernel for it.
+bool needs_no_kernel(std::string_view op);
+
 // The arguments are the feeds, and the results the fetches.
 Block lower_graph(const Graph& graph, const Endpoints& endpoints);
 

@@ -20,6 +20,7 @@ class Scheduler {
     for (const Output& feed : endpoints.feeds) {
       require(fed_.emplace(feed.node, feed.index).second, "tensor '", feed, "' is fed more than once");
     }
+    for (const Node* node : endpoints.finished) places_[node->id].is_finished = true;
   }
 
   std::vector<Frame> run() {
@@ -36,6 +37,7 @@ class Scheduler {
  private:
   struct Place {
     bool is_needed = false;
+    bool is_finished = false;
     int frame = kNone;
     int output_frame = kNone;
     int position = kNone;
@@ -45,6 +47,7 @@ class Scheduler {
 
   // A fed node need not run for the sake of a control edge, unless it has effects.
   bool is_replaced(const Node* node) const {
+    if (places_[node->id].is_finished) return true;
     return node->output_count() == 1 && fed_.contains({node, 0}) && (node->inputs.empty() || !node->def);
   }
 

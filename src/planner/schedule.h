@@ -12,6 +12,7 @@ struct Endpoints {
   std::span<const Output> feeds;
   std::span<const Output> fetches;
   std::span<Node* const> targets;
+  std::span<Node* const> finished = {};  // see RunRequest
 };
 
 // The top level, or one Enter/Exit loop. An Enter is in the frame that it leaves, and an Exit in the loop.

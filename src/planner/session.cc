@@ -25,7 +25,9 @@ std::string key_of(const RunRequest& request) {
       append(tensor.index);
     }
   }
+  append(request.targets.size());
   for (const Node* target : request.targets) append(target);
+  for (const Node* node : request.finished) append(node);
   return key;
 }
 
@@ -66,7 +68,7 @@ class Session::PlanCache {
     for (const Node* target : request.targets) {
       require(target && target->graph == &graph, "a target is missing, or belongs to another graph");
     }
-    Block block = lower_graph(graph, {request.feeds, request.fetches, request.targets});
+    Block block = lower_graph(graph, {request.feeds, request.fetches, request.targets, request.finished});
     entry->plan = compile_plan(engine.state(), graph.library(), std::move(block));
     return entry;
   }

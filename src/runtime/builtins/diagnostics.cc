@@ -6,6 +6,7 @@
 #include <ctime>
 
 #include "runtime/builtin_table.h"
+#include "runtime/print_listeners.h"
 #include "runtime/tensor_text.h"
 
 namespace runnel {
@@ -67,7 +68,10 @@ class PrintText final : public Operation {
 
   void run(OpCall& call) const override {
     const std::string text = cat(call.inputs[0].to_string(), end_);
-    if (!stream_.starts_with(kFile)) return write_text(stream_ == "stdout" ? stdout : stderr, text);
+    if (!stream_.starts_with(kFile)) {
+      if (!tell_print_listeners(text)) write_text(stream_ == "stdout" ? stdout : stderr, text);
+      return;
+    }
     const char* path = stream_.c_str() + kFile.size();
     std::FILE* file = std::fopen(path, "ae");
     if (!file) fail(Code::kFailedPrecondition, "cannot append to ", path, ": ", std::strerror(errno));
