@@ -1,0 +1,180 @@
+// Statuses, buffers, tensors, strings, and null arguments.
+#include <cerrno>
+
+#include "api_test.h"
+
+namespace runnel {
+namespace {
+
+using Values = ApiTest;
+
+void count_call(void* /*data*/, size_t /*size*/, void* calls) { ++*static_cast<int*>(calls); }
+
+TEST_F(Values, AStatusKeepsPayloadsUntilItIsSetAgain) {
+  std::string seen;
+  const auto collect = [](const char* key, const char* value, void* out) {
+    static_cast<std::string*>(out)->append(key).append(value);
+  };
+  EXPECT_CODE(TF_SetStatusFromIOError(status, ENOENT, "a.txt"), TF_NOT_FOUND);
+  EXPECT_TRUE(contains(TF_Message(status), "a.txt"));
+  TF_SetPayload(status, "k", "v");
+  TF_ForEachPayload(status, collect, &seen);
+  TF_SetStatus(status, TF_OK, "ignored");
+  TF_SetPayload(status, "k", "w");
+  TF_ForEachPayload(status, collect, &seen);
+  EXPECT_EQ(seen, "kv");
+  EXPECT_STREQ(TF_Message(status), "");
+}
+
+TEST_F(Values, NewTensorKeepsAlignedMemoryAndCopiesAnyOther) {
+  alignas(64) float memory[3] = {1, 2, 3};
+  const int64_t size = 2;
+  int calls = 0;
+  TF_Tensor* kept = TF_NewTensor(TF_FLOAT, &size, 1, memory, 8, count_call, &calls);
+  EXPECT_EQ(TF_TensorData(kept), memory);
+  EXPECT_EQ(TF_TensorMaybeMove(kept), nullptr);
+  EXPECT_EQ(calls, 0);
+  TF_DeleteTensor(kept);
+  EXPECT_EQ(calls, 1);
+
+  const Tensor copied(TF_NewTensor(TF_FLOAT, &size, 1, memory + 1, 8, count_call, &calls));
+  EXPECT_EQ(calls, 2);
+  EXPECT_TRUE(TF_TensorIsAligned(copied.get()));
+  EXPECT_EQ(TF_TensorMaybeMove(copied.get()), copied.get());
+  EXPECT_EQ(values_of(copied), (Floats{2, 3}));
+}
+
+TEST_F(Values, ARefusedTensorStillGivesItsMemoryBackOnce) {
+  alignas(64) float memory[2] = {};
+  int calls = 0;
+  for (const int64_t size : {int64_t{3}, int64_t{-1}, INT64_MAX}) {
+    EXPECT_EQ(TF_NewTensor(TF_FLOAT, &size, 1, memory, 8, count_call, &calls), nullptr);
+    EXPECT_EQ(TF_AllocateTensor(TF_FLOAT, &size, 1, 8), nullptr);
+  }
+  EXPECT_EQ(TF_NewTensor(TF_RESOURCE, nullptr, 0, memory, 8, count_call, &calls), nullptr);
+  EXPECT_EQ(calls, 4);
+}
+
+TEST_F(Values, ViewsStayInsideTheMemory) {
+  const Tensor floats = Tensor::of<float>({2, 2}, {1, 0, 0, 0});
+  const Tensor bits = Tensor::scalar(0);
+  const int64_t four = 4;
+  const int64_t five = 5;
+  EXPECT_OK(TF_TensorBitcastFrom(floats.get(), TF_INT32, bits.get(), &four, 1, status));
+  EXPECT_EQ(values_of<int32_t>(bits), (std::vector{0x3f800000, 0, 0, 0}));
+  EXPECT_CODE(TF_TensorBitcastFrom(floats.get(), TF_INT16, bits.get(), &four, 1, status), TF_INVALID_ARGUMENT);
+  TF_SetShape(floats.get(), &four, 1);
+  TF_SetShape(floats.get(), &five, 1);
+  EXPECT_EQ(floats.shape(), Shape{4});
+  EXPECT_EQ(TF_Dim(floats.get(), 1), -1);
+}
+
+TEST_F(Values, ATensorComesFromItsProto) {
+  const TF_Buffer proto{"\x08\x03\x12\x04\x12\x02\x08\x02\x3a\x01\x07", 11, nullptr};  // int32 [2], filled with 7
+  const Tensor tensor = Tensor::scalar(0.F);
+  EXPECT_OK(TF_TensorFromProto(&proto, tensor.get(), status));
+  EXPECT_EQ(values_of<int32_t>(tensor), (std::vector{7, 7}));
+}
+
+TEST_F(Values, StringsGrowAndShrinkThroughTheirForms) {
+  TF_TString text;
+  const auto view = [&] { return std::string_view(TF_StringGetDataPointer(&text), TF_StringGetSize(&text)); };
+  TF_StringInit(&text);
+  TF_StringAssignView(&text, "ab", 2);
+  EXPECT_EQ(TF_StringGetType(&text), TF_TSTR_VIEW);
+  std::string expected = "ab";
+  for (char c = 0; c < 100; expected += c++) {
+    ASSERT_EQ(view(), expected);
+    TF_TString_AppendN(&text, &c, 1);
+    EXPECT_EQ(TF_StringGetType(&text), expected.size() < 22 ? TF_TSTR_SMALL : TF_TSTR_LARGE);
+  }
+  TF_StringCopy(&text, view().data() + 1, 50);
+  EXPECT_EQ(view(), expected.substr(1, 50));
+  TF_TString_Resize(&text, 1, 'x');
+  TF_TString_Resize(&text, 3, 'x');
+  EXPECT_EQ(view(), "bxx");
+  TF_StringDealloc(&text);
+}
+
+TEST_F(Values, FetchedStringsOwnTheirText) {
+  const std::string long_text(100, 'x');
+  const Operation in = root.placeholder(TF_STRING, {2});
+  const Tensor out = Session(graph).run({{in, Tensor::of_strings({2}, {"", long_text})}}, {in})[0];
+  EXPECT_EQ(out.string(0), "");
+  EXPECT_EQ(out.string(1), long_text);
+  EXPECT_THROW(out.string(2), Error);
+  EXPECT_THROW(out.values<float>(), Error);
+  EXPECT_THROW(Tensor::of<float>({3}, {1, 2}), Error);
+}
+
+// Calls each function with nulls and zeros, and a real status wherever it takes one.
+template <class Result, class... Parameters>
+void expect_refusal(TF_Status* status, const char* name, Result (*function)(Parameters...)) {
+  const auto argument = [&]<class T>() {
+    if constexpr (std::is_same_v<T, TF_Status*>) {
+      return status;
+    } else {
+      return T{};
+    }
+  };
+  TF_SetStatus(status, TF_OK, "");
+  function(argument.template operator()<Parameters>()...);
+  if constexpr ((std::is_same_v<Parameters, TF_Status*> || ...)) {
+    EXPECT_EQ(TF_GetCode(status), TF_INVALID_ARGUMENT) << name;
+  }
+}
+
+TEST_F(Values, NullArgumentsGiveAStatus) {
+#define REFUSES(function) expect_refusal(status, #function, function)
+  REFUSES(TF_AddGradients);
+  REFUSES(TF_AddInput);
+  REFUSES(TF_AbortWhile);
+  REFUSES(TF_ApiDefMapGet);
+  REFUSES(TF_CheckpointReaderGetTensor);
+  REFUSES(TF_CloseSession);
+  REFUSES(TF_ColocateWith);
+  REFUSES(TF_DeviceListName);
+  REFUSES(TF_ExtendGraph);
+  REFUSES(TF_FinishOperation);
+  REFUSES(TF_FinishWhile);
+  REFUSES(TF_GetHandleShapeAndType);
+  REFUSES(TF_GraphCopyFunction);
+  REFUSES(TF_GraphGetTensorShape);
+  REFUSES(TF_GraphImportGraphDef);
+  REFUSES(TF_GraphNextOperation);
+  REFUSES(TF_GraphToFunction);
+  REFUSES(TF_GraphToGraphDef);
+  REFUSES(TF_LoadSessionFromSavedModel);
+  REFUSES(TF_NewSession);
+  REFUSES(TF_NewWhile);
+  REFUSES(TF_OperationAllInputs);
+  REFUSES(TF_OperationGetAttrStringList);
+  REFUSES(TF_OperationName);
+  REFUSES(TF_Run);
+  REFUSES(TF_SessionPRun);
+  REFUSES(TF_SessionRun);
+  REFUSES(TF_SetAttrTensor);
+  REFUSES(TF_SetConfig);
+  REFUSES(TF_SetShape);
+  REFUSES(TF_TensorFromProto);
+  REFUSES(TF_TryEvaluateConstant);
+  REFUSES(TF_UpdateEdge);
+  REFUSES(TFE_Execute);
+  REFUSES(TFE_NewContext);
+  REFUSES(TFE_NewOp);
+  REFUSES(TFE_NewTensorHandle);
+  REFUSES(TFE_OpAddInput);
+  REFUSES(TFE_OpGetInputLength);
+  REFUSES(TFE_TensorHandleResolve);
+  REFUSES(RN_SaveSavedModel);
+  REFUSES(RN_SessionSignature);
+#undef REFUSES
+}
+
+TEST_F(Values, WhatIsLeftOutSaysSo) {
+  EXPECT_CODE(EXPECT_EQ(TF_LoadLibrary("ops.so", status), nullptr), TF_UNIMPLEMENTED);
+  EXPECT_CODE(EXPECT_EQ(TF_NewServer("", 0, status), nullptr), TF_UNIMPLEMENTED);
+}
+
+}  // namespace
+}  // namespace runnel
