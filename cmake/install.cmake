@@ -3,9 +3,10 @@ include(CMakePackageConfigHelpers)
 
 file(RELATIVE_PATH bin_to_lib "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
 set_property(TARGET tensorflow_framework APPEND PROPERTY INSTALL_RPATH "$ORIGIN")
+set_property(TARGET runnel APPEND PROPERTY INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
 
 install(TARGETS tensorflow EXPORT Runnel INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
-install(TARGETS tensorflow_framework)
+install(TARGETS tensorflow_framework runnel)
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/runnel")
 

@@ -9,6 +9,7 @@ runnel_layer(runtime runnel_backend runnel_geometry runnel_formats ${CMAKE_DL_LI
 runnel_layer(planner runnel_ops runnel_runtime)
 
 add_subdirectory(api)
+add_subdirectory(cli)
 
 add_subdirectory(kernels/cpu)
 add_subdirectory(kernels/cuda)

@@ -1,0 +1,106 @@
+#!/usr/bin/env bash
+# Installs a build, moves the prefix, and checks it as a client and a packager would.
+# Usage: check_install.sh BUILD_DIRECTORY [BINDIR LIBDIR INCLUDEDIR]
+set -euo pipefail
+export LC_ALL=C
+unset DESTDIR
+
+build=$(cd "$1" && pwd)
+here=$(cd "$(dirname "$0")" && pwd)
+: "${CMAKE:=cmake}" "${CC:=cc}" "${CXX:=c++}" "${PKG_CONFIG:=pkg-config}"
+read -ra cflags <<<"${CFLAGS:-}"
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+prefix=$work/moved
+bin=$prefix/${2:-bin} lib=$prefix/${3:-lib} include=$prefix/${4:-include}
+
+fail() {
+  echo "FAILED: $*" >&2
+  exit 1
+}
+
+# dynamic TAG_PATTERN FILE: the values of those entries of the dynamic section.
+dynamic() { readelf -d "$2" | sed -nE "s/.*\(($1)\).*\[(.*)\]/\2/p"; }
+exports() { nm -D --defined-only --with-symbol-versions "$1" | awk '$2 != "A" { print $3 }' | sort; }
+pkg_config() { PKG_CONFIG_PATH=$lib/pkgconfig "$PKG_CONFIG" "$@"; }
+
+# expect_answer PROGRAM [VARIABLE=VALUE...]: it prints its result and nothing else, in an otherwise empty environment.
+expect_answer() {
+  local output
+  output=$(env -i "${@:2}" "$1" 2>&1) || fail "$1 failed: $output"
+  [[ $output == "$(pkg_config --modversion tensorflow) 42" ]] || fail "$1 printed: $output"
+}
+
+check_libraries() {
+  local name declared
+  for name in libtensorflow libtensorflow_framework; do
+    [[ $(dynamic SONAME "$lib/$name.so.2") == "$name.so.2" ]] || fail "the soname of $name"
+    [[ -L $lib/$name.so && $lib/$name.so -ef $lib/$name.so.2 ]] || fail "the link $name.so"
+    [[ $(readelf -V "$lib/$name.so.2") == *"Name: VERS_1.0"* ]] || fail "$name does not define VERS_1.0"
+  done
+  [[ $(dynamic NEEDED "$lib/libtensorflow_framework.so.2") == *libtensorflow.so.2* ]] || fail "the shim loads nothing"
+  [[ $(dynamic NEEDED "$lib/libtensorflow.so.2") != *libcu* ]] || fail "the core needs a CUDA library"
+
+  declared=$(find "$include" -name '*.h' -exec cat {} + | tr '\n' ' ' |
+    grep -oE 'TF_CAPI_EXPORT [A-Za-z0-9_* ]+\(' | grep -oE '\b(TFE?|RN)_\w+\($' | sed 's/($/@@VERS_1.0/' | sort)
+  diff <(echo "$declared") <(exports "$lib/libtensorflow.so.2") || fail "the exports (>) differ from the headers (<)"
+  [[ $(exports "$lib/runnel/librunnel_cpu.so") == runnel_plugin_v1* ]] || fail "the CPU plug-in's exports"
+}
+
+check_run_paths() {
+  local file path
+  for file in "$bin/runnel" "$lib"/*.so.2 "$lib"/runnel/*.so; do
+    path=$(dynamic 'RPATH|RUNPATH' "$file")
+    [[ $path != *"$build"* && $path != *"$work"* ]] || fail "$file has the run path $path"
+    [[ -z $path || :$path: != *::* ]] || fail "$file searches the current directory: $path"
+  done
+  env -i "$bin/runnel" run "$here/../data/tf2_dense" >/dev/null || fail "the installed command"
+}
+
+check_headers() {
+  local header strict=(-fsyntax-only -pedantic-errors -Wall -Wextra -Werror -I"$include")
+  while read -r header; do
+    echo "#include <$header>
+      int main(void) { return 0; }" >"$work/header.c"
+    if [[ $header == *.h ]]; then
+      "$CC" -std=c99 -Wstrict-prototypes "${strict[@]}" "$work/header.c" || fail "$header as C99"
+      "$CXX" -std=c++11 "${strict[@]}" -x c++ "$work/header.c" || fail "$header as C++11"
+    else
+      "$CXX" -std=c++20 "${strict[@]}" -x c++ "$work/header.c" || fail "$header as C++20"
+    fi
+  done < <(find "$include" -type f -printf '%P\n')
+}
+
+check_pkg_config() {
+  local module flags
+  for module in tensorflow runnel; do
+    read -ra flags <<<"$(pkg_config --cflags --libs "$module")"
+    "$CC" "${cflags[@]}" "$here/consumer/consumer.c" "${flags[@]}" -o "$work/through_$module"
+    expect_answer "$work/through_$module"
+  done
+}
+
+check_find_package() {
+  "$CMAKE" -S "$here/consumer" -B "$work/consumer" -DRunnel_DIR="$lib/cmake/Runnel" >/dev/null
+  "$CMAKE" --build "$work/consumer" >/dev/null
+  expect_answer "$work/consumer/consumer"
+}
+
+# A program whose versioned symbols were all bound to libtensorflow_framework, as another build of TensorFlow can leave it.
+check_shim() {
+  mkdir "$work/other"
+  exports "$lib/libtensorflow.so.2" | sed 's/\(.*\)@@.*/void \1(void) {}/' >"$work/other/stubs.c"
+  echo 'VERS_1.0 { global: *; };' >"$work/other/map"
+  "$CC" -shared -fPIC "$work/other/stubs.c" -Wl,-soname,libtensorflow_framework.so.2,--version-script="$work/other/map" \
+    -o "$work/other/framework.so"
+  "$CC" "${cflags[@]}" -I"$include" "$here/consumer/consumer.c" "$work/other/framework.so" -o "$work/through_shim"
+  expect_answer "$work/through_shim" LD_LIBRARY_PATH="$lib"
+}
+
+# Naming the component keeps the manifest of a real installation from being overwritten.
+"$CMAKE" --install "$build" --prefix "$work/original" --component Unspecified >/dev/null
+mv "$work/original" "$prefix"
+for check in libraries run_paths headers pkg_config find_package shim; do
+  "check_$check"
+  echo "ok: $check"
+done

@@ -1,0 +1,5 @@
+cmake_minimum_required(VERSION 3.25)
+project(Consumer LANGUAGES C)
+find_package(Runnel REQUIRED)
+add_executable(consumer consumer.c)
+target_link_libraries(consumer PRIVATE Runnel::tensorflow)
