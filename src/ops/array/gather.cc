@@ -44,8 +44,8 @@ void gather_gradient(GradientContext& g) {
   }
   Value axis = has_axis ? g.cast(g.input(2), DType::kInt32) : g.scalar_int(batch_dims);
   if (!has_axis && batch_dims < 0) axis = axis + g.rank_of(indices);
-  const Value indexed_rank = g.reshape(g.op("FloorMod", {axis, g.size_of(shape)}) + 1, g.ints({1}));
-  const Value indexed = g.op("Slice", {shape, g.ints({0}), indexed_rank});
+  axis = g.op("FloorMod", {axis, g.size_of(shape)});
+  const Value indexed = g.op("Slice", {shape, g.ints({0}), g.reshape(axis + 1, g.ints({1}))});
   const Value picks = g.op("GatherV2", {flat_positions(g, indexed), indices, axis}, {{"batch_dims", batch_dims}});
   g.set(0, sum_picked(g, g.grad(), picks, indexed, shape));
 }

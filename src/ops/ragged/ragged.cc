@@ -70,6 +70,38 @@ void to_tensor_gradient(GradientContext& g) {
   if (g.wants(2)) g.set(2, sum_picked(g, g.grad(), -1 - picks, filler, filler));
 }
 
+void to_variant_shape(ShapeContext& context) {
+  if (!context.attrs().get_bool("batched_input")) return scalar_shape(context);
+  const int64_t length = context.input(0).dim(0);
+  context.set_output(0, Dims{context.input_count() > 1 && length > 0 ? length - 1 : length});
+}
+
+// The gradient of an encoded ragged tensor is one with the same splits.
+void to_variant_gradient(GradientContext& g) {
+  const int depth = g.input_count() - 1;
+  const Attrs attrs =
+      g.attrs().subset({"Tvalues", "Tsplits"}).set("input_ragged_rank", -1).set("output_ragged_rank", depth);
+  const Value values = g.op_outputs("RaggedTensorFromVariant", {g.grad()}, attrs).back();
+  g.set(depth, g.reshape(values, g.shape_of(g.input(depth), DType::kInt64)));
+}
+
+void from_variant_shape(ShapeContext& context) { set_ragged_outputs(context, {}); }
+
+void from_variant_gradient(GradientContext& g) {
+  const int depth = g.output_count() - 1;
+  const int64_t part_rank = g.attrs().get_int("input_ragged_rank");
+  int64_t batch_rank = g.input(0).shape().rank();
+  if (batch_rank < 0 && part_rank >= 0) batch_rank = depth - part_rank;
+  require(batch_rank >= 0, "the gradient needs input_ragged_rank, or the rank of the input");
+  std::vector<Value> inputs;
+  for (int level = batch_rank > 1 ? static_cast<int>(batch_rank) - 1 : 0; level < depth; ++level) {
+    inputs.push_back(g.output(level));
+  }
+  inputs.push_back(g.grad(depth));
+  const Value encoded = g.op("RaggedTensorToVariant", inputs, {{"batched_input", batch_rank > 0}});
+  g.set(0, g.reshape(encoded, g.shape_of(g.input(0))));
+}
+
 }  // namespace
 
 void register_ragged_ops(OpRegistry& ops) {
@@ -94,6 +126,16 @@ void register_ragged_ops(OpRegistry& ops) {
       "[T: type, Tindex: type in {index}, Tshape: type in {index}, num_row_partition_tensors: int >= 1, "
       "row_partition_types: list(string)]",
       to_tensor_shape, to_tensor_gradient);
+  ops.add(
+      "RaggedTensorToVariant(rt_nested_splits: RAGGED_RANK * Tsplits, rt_dense_values: Tvalues) -> (encoded_ragged: "
+      "variant) "
+      "[RAGGED_RANK: int >= 0, Tvalues: type, Tsplits: type in {index} = int64, batched_input: bool]",
+      to_variant_shape, to_variant_gradient);
+  ops.add(
+      "RaggedTensorFromVariant(encoded_ragged: variant) -> (output_nested_splits: output_ragged_rank * Tsplits, "
+      "output_dense_values: Tvalues) "
+      "[input_ragged_rank: int >= -1, output_ragged_rank: int >= 0, Tvalues: type, Tsplits: type in {index} = int64]",
+      from_variant_shape, from_variant_gradient);
 }
 
 }  // namespace runnel

@@ -83,7 +83,10 @@ struct Bitcast {
 
   void operator()(KernelContext& context) const {
     const TensorView input = context.input(0);
-    const Dims shape = bitcast_shape(input.shape(), static_cast<int64_t>(element_size(input.dtype())), width);
+    const auto input_width = static_cast<int64_t>(element_size(input.dtype()));
+    const Dims shape = bitcast_shape(input.shape(), input_width, width);
+    // The input may not be aligned for wider elements.
+    if (width <= input_width) return context.forward_input(0, 0, shape);
     const View bytes = View::whole({static_cast<int64_t>(input.byte_size())});
     copy_view(context, DType::kUint8, input.raw(), bytes, context.allocate_output(0, shape).raw(), bytes);
   }
