@@ -122,19 +122,5 @@ RUNNEL_INLINE T finished(Finish finish, Wide<T> total, int64_t size, const T* ol
   return narrow<T>(total);
 }
 
-// One step of a scattered division. Integers round towards zero, and their divisor is not zero.
-template <class T>
-RUNNEL_INLINE T quotient(T a, T b) {
-  if constexpr (kIsComplex<T>) {
-    const auto norm = b.re * b.re + b.im * b.im;
-    const T product = multiply(a, conjugate(b));
-    return {product.re / norm, product.im / norm};
-  } else if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
-    return b == -1 ? subtract(T{0}, a) : static_cast<T>(a / b);  // the lowest value over -1 would trap
-  } else {
-    return static_cast<T>(a / b);
-  }
-}
-
 }  // namespace segment
 }  // namespace runnel

@@ -4,6 +4,7 @@
 #include "backend/kernel_table.h"
 #include "base/tensor.h"
 #include "kernels/cpu/segment/reduce.h"
+#include "numerics/elementwise.h"
 #include "numerics/segment_ops.h"
 
 namespace runnel::cpu {
@@ -83,7 +84,7 @@ void divide_rows(KernelContext& context, const Rows& updates, IndexArray rows, c
       for (int64_t column = 0; column < width; ++column) {
         Wide<T> value = widen(row[column]);
         for (int64_t i = groups.offsets[group]; i < groups.offsets[group + 1]; ++i) {
-          value = segment::quotient(value, widen(divisors[groups.rows[i] * stride + column]));
+          value = numerics::quotient(value, widen(divisors[groups.rows[i] * stride + column]));
         }
         row[column] = narrow<T>(value);
       }

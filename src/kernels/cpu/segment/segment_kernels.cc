@@ -11,7 +11,7 @@ Rows rows_of(const TensorView& data, const Dims& output_shape) {
 }
 
 struct UnsortedSegment {
-  SegmentRule rule;
+  explicit UnsortedSegment(SegmentRule rule) : rule(rule) {}
 
   void operator()(KernelContext& context) const {
     const TensorView data = context.input(0);
@@ -21,12 +21,13 @@ struct UnsortedSegment {
     require_in_range(context, "segment_ids", indices_of(ids), INT64_MIN, count);
     reduce_by_key(context, rule, rows_of(data, shape), indices_of(ids), context.allocate_output(0, shape));
   }
+
+  SegmentRule rule;
 };
 
 // The ids are input 1, or input 2 after the indices of a sparse reduction. The input after them is optional.
 struct SortedSegment {
-  SegmentRule rule;
-  bool is_sparse;
+  SortedSegment(SegmentRule rule, bool is_sparse) : rule(rule), is_sparse(is_sparse) {}
 
   void operator()(KernelContext& context) const {
     const int ids_input = is_sparse ? 2 : 1;
@@ -50,6 +51,9 @@ struct SortedSegment {
     if (is_sparse) groups.rows = widened(context, indices_of(context.input(1)));
     reduce_groups(context, rule, rows_of(data, shape), groups, output);
   }
+
+  SegmentRule rule;
+  bool is_sparse;
 };
 
 // Each segment's row, divided as the forward op divided its sum, and not yet rounded.
@@ -76,7 +80,7 @@ Rows shares_of(KernelContext& context, Finish finish, const Rows& gradient, int6
 
 // The forward op with the roles of indices and ids exchanged.
 struct SparseSegmentGradient {
-  Finish forward_finish;
+  explicit SparseSegmentGradient(Finish forward_finish) : forward_finish(forward_finish) {}
 
   void operator()(KernelContext& context) const {
     const TensorView gradient = context.input(0);
@@ -114,6 +118,8 @@ struct SparseSegmentGradient {
       for (int64_t i = 0; i < groups.count; ++i) targets.data<Index>()[i] = static_cast<Index>(groups.targets[i]);
     });
   }
+
+  Finish forward_finish;
 };
 
 }  // namespace
