@@ -1,0 +1,1 @@
+runnel_test(segment_fix EACH_TARGET LABELS fixes determinism)
