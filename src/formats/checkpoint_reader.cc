@@ -26,6 +26,19 @@ void verify(uint32_t checksum, const CheckpointEntry& entry) {
   if (checksum != entry.checksum) fail(Code::kDataLoss, "its checksum does not match, so the file is damaged");
 }
 
+// Checkpoints hold much that a run never reads (optimiser slots, most rows of an embedding), so checking them must not
+// keep them in memory.
+uint32_t checksum_and_release(std::string_view bytes) {
+  constexpr size_t kChunkBytes = 6 << 20;
+  uint32_t crc = 0;
+  for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
+    const std::string_view chunk = bytes.substr(start, kChunkBytes);
+    crc = crc32c(chunk, crc);
+    MappedFile::release_pages(chunk);
+  }
+  return masked_crc(crc);
+}
+
 Tensor read_stored(const std::shared_ptr<const MappedFile>& file, const CheckpointEntry& entry) {
   const auto file_size = static_cast<int64_t>(file->bytes().size());
   if (entry.offset < 0 || entry.size < 0 || entry.size > file_size - entry.offset) {
@@ -44,13 +57,11 @@ Tensor read_stored(const std::shared_ptr<const MappedFile>& file, const Checkpoi
   if (entry.size != checked_multiply(element_count(entry.shape), width)) {
     fail(Code::kDataLoss, "it has ", entry.size, " bytes, which is wrong for ", entry.dtype, entry.shape);
   }
-  verify(masked_crc(crc32c(bytes)), entry);
-  if (bytes.size() >= kMinMappedBytes && entry.offset % width == 0) {
-    return {entry.dtype, entry.shape, BufferRef(new MappedBuffer(file, bytes))};
-  }
-  Tensor copy = Tensor::from_bytes(entry.dtype, entry.shape, bytes.data());
-  MappedFile::release_pages(bytes);
-  return copy;
+  const bool is_mapped = bytes.size() >= kMinMappedBytes && entry.offset % width == 0;
+  Tensor tensor = is_mapped ? Tensor(entry.dtype, entry.shape, BufferRef(new MappedBuffer(file, bytes)))
+                            : Tensor::from_bytes(entry.dtype, entry.shape, bytes.data());
+  verify(checksum_and_release(bytes), entry);
+  return tensor;
 }
 
 }  // namespace
