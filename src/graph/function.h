@@ -11,6 +11,7 @@
 
 namespace runnel {
 
+class FunctionLibrary;
 class OpRegistry;
 
 // Immutable. A model holds many functions that it never calls, so a definition may be parsed on first use.
@@ -35,6 +36,9 @@ struct FunctionBody {
   std::vector<Node*> arguments;
   std::vector<Output> results;
   std::vector<Node*> control_results;
+
+  // It must not outlive `library`.
+  static FunctionBody empty(FunctionLibrary& library);
 };
 
 // Thread-safe.
@@ -46,6 +50,8 @@ class FunctionLibrary {
 
   // Adding an equal function again does nothing. A different one of the same name, or an op's name, fails.
   void add(const std::shared_ptr<const Function>& function);
+  // Adds a generated function, with a suffix on its name if that is taken.
+  FunctionRef add_renamed(FunctionDef def);
   void remove(std::string_view name);
   std::shared_ptr<const Function> find(std::string_view name) const;  // null if absent
   std::vector<std::shared_ptr<const Function>> functions() const;     // by name
@@ -103,6 +109,16 @@ struct FunctionOutline {
   std::vector<std::string> control_result_names;
 };
 FunctionDef graph_to_function(const FunctionOutline& outline);
+
+// The nodes that `tensors` depend on, in the graph's order. The walk stops at nodes that are not inside.
+std::vector<const Node*> ancestors_of(std::span<const Output> tensors,
+                                      const std::function<bool(const Node&)>& is_inside);
+
+// The functions that a node runs.
+std::vector<FunctionRef> functions_of(const Node& node);
+
+// Whether a function runs this node even if its results do not need it.
+bool has_effects(const Node& node);
 
 // The whole of a body, as a function called `name`.
 FunctionDef body_to_function(const FunctionBody& body, std::string name);

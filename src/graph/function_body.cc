@@ -30,10 +30,8 @@ Attrs substitute(const Attrs& attrs, const Attrs& bound) {
 
 class BodyBuilder {
  public:
-  BodyBuilder(FunctionLibrary& library, const FunctionDef& def, Attrs attrs) : def_(def), attrs_(std::move(attrs)) {
-    // The library keeps its bodies, so a body must not keep the library.
-    body_.graph = std::make_shared<Graph>(std::shared_ptr<FunctionLibrary>(std::shared_ptr<void>(), &library));
-  }
+  BodyBuilder(FunctionLibrary& library, const FunctionDef& def, Attrs attrs)
+      : def_(def), attrs_(std::move(attrs)), body_(FunctionBody::empty(library)) {}
 
   FunctionBody build() {
     complete_attrs(def_.signature, attrs_);
@@ -161,6 +159,11 @@ class BodyBuilder {
 };
 
 }  // namespace
+
+// The library keeps its bodies, so a body must not keep the library.
+FunctionBody FunctionBody::empty(FunctionLibrary& library) {
+  return {std::make_shared<Graph>(std::shared_ptr<FunctionLibrary>(std::shared_ptr<void>(), &library))};
+}
 
 FunctionBody build_function_body(FunctionLibrary& library, const FunctionDef& def, const Attrs& attrs) {
   try {

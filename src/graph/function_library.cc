@@ -40,6 +40,25 @@ const FunctionDef& Function::def() const {
   return def_;
 }
 
+std::vector<FunctionRef> functions_of(const Node& node) {
+  if (node.calls_function_by_name()) return {{node.op, node.attrs}};
+  std::vector<FunctionRef> functions;
+  for (const auto& [name, value] : node.attrs) {
+    if (value.kind() != AttrValue::Kind::kFunction || name.starts_with('_')) continue;
+    const auto listed = value.is_list() ? std::span(value.as_functions()) : std::span(&value.as_function(), 1);
+    functions.insert(functions.end(), listed.begin(), listed.end());
+  }
+  return functions;
+}
+
+bool has_effects(const Node& node) {
+  for (const std::string_view reader :
+       {"_Arg", "ReadVariableOp", "VarHandleOp", "VariableShape", "ResourceGather", "ResourceGatherNd"}) {
+    if (node.op == reader) return false;
+  }
+  return node.def && node.def->is_stateful;
+}
+
 void FunctionLibrary::add(const std::shared_ptr<const Function>& function) {
   const std::string& name = function->name();
   require(!ops_.find(name), "Cannot add function '", name, "' because an op with the same name already exists.");
@@ -47,6 +66,13 @@ void FunctionLibrary::add(const std::shared_ptr<const Function>& function) {
   const auto [entry, added] = functions_.emplace(name, function);
   require(added || entry->second == function || same_definition(entry->second->def(), function->def()),
           "Cannot add function '", name, "' because a different function with the same name already exists.");
+}
+
+FunctionRef FunctionLibrary::add_renamed(FunctionDef def) {
+  const std::lock_guard lock(mutex_);
+  const std::string name = def.signature.name = unused_name(def.signature.name);
+  add(std::make_shared<Function>(std::move(def)));
+  return {name, {}};
 }
 
 void FunctionLibrary::remove(std::string_view name) {

@@ -156,6 +156,25 @@ class Outliner {
 
 FunctionDef graph_to_function(const FunctionOutline& outline) { return Outliner(outline).build(); }
 
+std::vector<const Node*> ancestors_of(std::span<const Output> tensors,
+                                      const std::function<bool(const Node&)>& is_inside) {
+  std::map<int, const Node*> found;
+  std::vector<const Node*> pending;
+  const auto visit = [&](const Node* node) {
+    if (is_inside(*node) && found.emplace(node->id, node).second) pending.push_back(node);
+  };
+  for (const Output& tensor : tensors) visit(tensor.node);
+  while (!pending.empty()) {
+    const Node* node = pending.back();
+    pending.pop_back();
+    for (const Output& input : node->inputs) visit(input.node);
+    for (const Node* source : node->control_inputs) visit(source);
+  }
+  std::vector<const Node*> nodes;
+  for (const auto& [id, node] : found) nodes.push_back(node);
+  return nodes;
+}
+
 FunctionDef body_to_function(const FunctionBody& body, std::string name) {
   FunctionOutline outline;
   outline.name = std::move(name);

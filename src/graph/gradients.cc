@@ -2,7 +2,9 @@
 
 #include <unordered_map>
 
+#include "graph/frame_to_while.h"
 #include "graph/function.h"
+#include "graph/function_gradient.h"
 #include "graph/gradient_context.h"
 #include "graph/graph.h"
 #include "graph/node_order.h"
@@ -31,7 +33,12 @@ class Backpropagation {
   }
 
  private:
-  Output source_of(Output tensor) { return tensor; }
+  // The gradient of an Enter/Exit loop flows through a While that computes the same.
+  Output source_of(Output tensor) {
+    if (!is_exit(tensor.node->op) || !influenced_.contains(tensor.node->inputs[0])) return tensor;
+    if (!loop_outputs_.contains(tensor.node)) loop_outputs_.merge(frame_to_while(scope_, *tensor.node));
+    return loop_outputs_.at(tensor.node);
+  }
 
   Output accumulate(Output tensor, Output gradient) {
     tensor = source_of(tensor);
@@ -72,6 +79,7 @@ class Backpropagation {
   }
 
   static GradientRule rule_for(const Node& node) {
+    if (node.calls_function_by_name()) return call_gradient;
     if (node.entry && node.entry->gradient_rule) return node.entry->gradient_rule;
     fail(Code::kNotFound, "No gradient defined for op: ", node.op);
   }
@@ -102,7 +110,30 @@ class Backpropagation {
   Scope scope_;
   std::span<const Output> xs_;
   Influence influenced_;
+  std::map<const Node*, Output> loop_outputs_;
   std::unordered_map<const Node*, std::vector<std::vector<Value>>> terms_;  // by node and output
+};
+
+// Differentiating a call changes the calling node. This remembers such nodes as they were.
+class CallerSnapshot {
+ public:
+  explicit CallerSnapshot(Graph& graph) : graph_(graph) {
+    for (int id = 0; id < graph.node_count(); ++id) {
+      if (!functions_of(*graph.node(id)).empty()) originals_.push_back(*graph.node(id));
+    }
+  }
+
+  void roll_back() {
+    for (Node& original : originals_) {
+      Node* node = graph_.node(original.id);
+      if (node->output_count() == original.output_count()) continue;
+      graph_.redefine(node, std::move(original.op), std::move(original.attrs), std::move(original.inputs));
+    }
+  }
+
+ private:
+  Graph& graph_;
+  std::vector<Node> originals_;
 };
 
 void check_arguments(const Graph& graph, std::span<const Output> ys, std::span<const Output> xs,
@@ -163,15 +194,23 @@ std::vector<Output> add_gradients(Graph& graph, const std::optional<std::string>
   if (prefix) {
     require(!graph.is_name_taken(*prefix), "prefix '", *prefix, "' conflicts with an existing node in the graph");
   }
+  LibraryTransaction functions(graph.library());
   GraphTransaction nodes(graph);
-  const std::vector<Output> results =
-      backpropagate(graph, prefix ? *prefix : Scope(graph).unique_name("gradients"), ys, xs, seeds);
-  for (size_t i = 0; i < xs.size(); ++i) {
-    require(static_cast<bool>(results[i]), "no gradient reaches '", xs[i], "' (", xs[i].dtype(),
-            "): no differentiable path leads from it to the outputs");
+  CallerSnapshot callers(graph);
+  try {
+    std::vector<Output> results =
+        backpropagate(graph, prefix ? *prefix : Scope(graph).unique_name("gradients"), ys, xs, seeds);
+    for (size_t i = 0; i < xs.size(); ++i) {
+      require(static_cast<bool>(results[i]), "no gradient reaches '", xs[i], "' (", xs[i].dtype(),
+              "): no differentiable path leads from it to the outputs");
+    }
+    nodes.commit();
+    functions.commit();
+    return results;
+  } catch (...) {
+    callers.roll_back();
+    throw;
   }
-  nodes.commit();
-  return results;
 }
 
 }  // namespace runnel

@@ -36,12 +36,6 @@ bool does_nothing(std::string_view op) {
   return is_one_of(op, {"NoOp", "ControlTrigger", "DisableCopyOnRead", "StackCloseV2", "TensorArrayCloseV3"});
 }
 
-// A function runs these whether or not its results need them.
-bool has_effects(const Node& node) {
-  if (!node.def || !node.def->is_stateful) return false;
-  return !is_one_of(node.op, {"_Arg", "ReadVariableOp", "VarHandleOp", "VariableShape", "ResourceGather"});
-}
-
 struct Binding {
   ValueId id = kNoValue;
   bool is_ref = false;  // the value is a variable's handle
@@ -152,7 +146,8 @@ class Lowering {
     for (const Node* source : node.control_inputs) {
       std::vector<ValueId>& liveness = states_[source->id].liveness;
       // One small token per source keeps long chains of control edges linear.
-      if (liveness.size() > 1) liveness = {guarded(*source, {builder_->block.add_constant(Tensor::scalar(true))}, liveness).id};
+      if (liveness.size() > 1)
+        liveness = {guarded(*source, {builder_->block.add_constant(Tensor::scalar(true))}, liveness).id};
       guards.insert(liveness.begin(), liveness.end());
     }
     return {guards.begin(), guards.end()};
@@ -202,7 +197,8 @@ class Lowering {
     if (node.op == "Const") {
       outputs = {guarded(node, {builder_->block.add_constant(constant_of(node))}, guards)};
     } else if (passes_values_on(node.op)) {
-      for (const Binding& input : inputs) outputs.push_back(guarded(node, input, inputs.size() > 1 ? state.liveness : guards));
+      for (const Binding& input : inputs)
+        outputs.push_back(guarded(node, input, inputs.size() > 1 ? state.liveness : guards));
     } else if (!does_nothing(node.op) && !try_inline(node, inputs, outputs)) {
       outputs = emit(node, inputs, guards);
     }
@@ -224,14 +220,10 @@ class Lowering {
     return node.calls_function_by_name() || node.op == "PartitionedCall" || node.op == "StatefulPartitionedCall";
   }
 
-  static FunctionRef callee_of(const Node& node) {
-    return node.calls_function_by_name() ? FunctionRef{node.op, node.attrs} : node.attrs.get_function("f");
-  }
-
   std::vector<Binding> emit(const Node& node, const std::vector<Binding>& inputs, const std::vector<ValueId>& guards) {
     const NodeState& state = states_[node.id];
     Instruction instruction = instruction_for(node, is_call(node) ? kCallOp : node.op);
-    instruction.attrs = is_call(node) ? Attrs{{"f", callee_of(node)}} : node.attrs;
+    instruction.attrs = is_call(node) ? Attrs{{"f", functions_of(node).at(0)}} : node.attrs;
     instruction.guards = guards;
     instruction.is_known = node.def != nullptr;
     instruction.is_stateful = node.def && node.def->is_stateful;
@@ -242,8 +234,8 @@ class Lowering {
       instruction.is_stateful |= input.is_ref && !routes;
     }
     // An op that updates a variable returns the reference that it was given.
-    const bool returns_input = !routes && !inputs.empty() && inputs[0].is_ref && node.output_count() > 0 &&
-                               node.output_types[0].is_ref;
+    const bool returns_input =
+        !routes && !inputs.empty() && inputs[0].is_ref && node.output_count() > 0 && node.output_types[0].is_ref;
     instruction.is_root |= returns_input;
     std::vector<DType> dtypes;
     for (int i = returns_input ? 1 : 0; i < node.output_count(); ++i) {
@@ -274,7 +266,8 @@ class Lowering {
     }
     for (const Node* next : frame.next_iterations) {
       const ArgType type = next->output_types[0];
-      states_[next->id].outputs = {{inner.add_argument(type.is_ref ? DType::kResource : type.dtype, true), type.is_ref}};
+      states_[next->id].outputs = {
+          {inner.add_argument(type.is_ref ? DType::kResource : type.dtype, true), type.is_ref}};
     }
     BlockBuilder* outer = std::exchange(builder_, &inner);
     lower_items(frame);
@@ -324,7 +317,7 @@ std::vector<ValueId> lower_body(BlockBuilder& builder, const FunctionBody& body,
 bool Lowering::try_inline(const Node& node, const std::vector<Binding>& inputs, std::vector<Binding>& outputs) {
   if (!is_call(node) || !states_[node.id].liveness.empty()) return false;
   if (builder_->inlining.size() >= kMaxInlineDepth || builder_->block.values.size() >= kMaxInlinedValues) return false;
-  const FunctionRef callee = callee_of(node);
+  const FunctionRef callee = functions_of(node).at(0);
   const std::shared_ptr<const FunctionBody> body = graph_.library().instantiate(callee);
   for (const FunctionBody* active : builder_->inlining) {
     if (active == body.get()) return false;
@@ -339,7 +332,8 @@ bool Lowering::try_inline(const Node& node, const std::vector<Binding>& inputs, 
   for (const ArgType& type : node.output_types) result_dtypes.push_back(type.dtype);
   check_signature(*body, callee.name, argument_dtypes, result_dtypes);
   const std::string& device = node.device.empty() ? site_.device : node.device;
-  for (const ValueId result : lower_body(*builder_, *body, arguments, {cat(site_.prefix, node.name, '/'), device, true})) {
+  for (const ValueId result :
+       lower_body(*builder_, *body, arguments, {cat(site_.prefix, node.name, '/'), device, true})) {
     outputs.push_back({result});
   }
   return true;

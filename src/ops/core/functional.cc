@@ -1,6 +1,8 @@
 // Ops that run functions.
+#include "graph/function_gradient.h"
 #include "graph/op_registry.h"
 #include "graph/shape_context.h"
+#include "ops/core/functional_gradients.h"
 
 namespace runnel {
 namespace {
@@ -69,30 +71,30 @@ void while_shape(ShapeContext& c) {
 
 }  // namespace
 
-#define RUNNEL_CALL_SCHEMA                                                                                      \
+#define RUNNEL_CALL_SCHEMA                                                                                     \
   "(args: Tin) -> (output: Tout) [Tin: list(type) >= 0, Tout: list(type) >= 0, f: func, config: string = '', " \
   "config_proto: string = '', executor_type: string = '']"
-#define RUNNEL_IF_SCHEMA                                                                                     \
+#define RUNNEL_IF_SCHEMA                                                                                    \
   "(cond: Tcond, input: Tin) -> (output: Tout) [Tcond: type, Tin: list(type) >= 0, Tout: list(type) >= 0, " \
   "then_branch: func, else_branch: func, output_shapes: list(shape) = []]"
-#define RUNNEL_CASE_SCHEMA                                                                              \
+#define RUNNEL_CASE_SCHEMA                                                                             \
   "(branch_index: int32, input: Tin) -> (output: Tout) [Tin: list(type) >= 0, Tout: list(type) >= 0, " \
   "branches: list(func) >= 1, output_shapes: list(shape) = []]"
-#define RUNNEL_WHILE_SCHEMA                                                                                    \
+#define RUNNEL_WHILE_SCHEMA                                                                                  \
   "(input: T) -> (output: T) [T: list(type) >= 0, cond: func, body: func, output_shapes: list(shape) = [], " \
   "parallel_iterations: int = 10]"
 
 void register_functional_ops(OpRegistry& ops) {
   ops.add("_Arg() -> (output: T) [T: type, index: int >= 0] stateful", nullptr, no_gradient);
   ops.add("ToBool(input: T) -> (output: bool) [T: type]", scalar_shape, no_gradient);
-  ops.add("PartitionedCall" RUNNEL_CALL_SCHEMA, call_shape);
-  ops.add("StatefulPartitionedCall" RUNNEL_CALL_SCHEMA " stateful", call_shape);
-  ops.add("StatelessIf" RUNNEL_IF_SCHEMA, if_shape);
-  ops.add("If" RUNNEL_IF_SCHEMA " stateful", if_shape);
-  ops.add("StatelessCase" RUNNEL_CASE_SCHEMA, case_shape);
-  ops.add("Case" RUNNEL_CASE_SCHEMA " stateful", case_shape);
-  ops.add("StatelessWhile" RUNNEL_WHILE_SCHEMA, while_shape);
-  ops.add("While" RUNNEL_WHILE_SCHEMA " stateful", while_shape);
+  ops.add("PartitionedCall" RUNNEL_CALL_SCHEMA, call_shape, call_gradient);
+  ops.add("StatefulPartitionedCall" RUNNEL_CALL_SCHEMA " stateful", call_shape, call_gradient);
+  ops.add("StatelessIf" RUNNEL_IF_SCHEMA, if_shape, branch_gradient);
+  ops.add("If" RUNNEL_IF_SCHEMA " stateful", if_shape, branch_gradient);
+  ops.add("StatelessCase" RUNNEL_CASE_SCHEMA, case_shape, branch_gradient);
+  ops.add("Case" RUNNEL_CASE_SCHEMA " stateful", case_shape, branch_gradient);
+  ops.add("StatelessWhile" RUNNEL_WHILE_SCHEMA, while_shape, while_gradient);
+  ops.add("While" RUNNEL_WHILE_SCHEMA " stateful", while_shape, while_gradient);
 }
 
 }  // namespace runnel
