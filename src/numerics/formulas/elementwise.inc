@@ -153,7 +153,7 @@ RUNNEL_UNARY(Relu6, at_most(at_least(x, V(0)), V(6)));
 RUNNEL_UNARY(Elu, select(x < 0, expm1(at_most(x, V(0))), x));
 RUNNEL_UNARY(Selu, select(x < 0, expm1(at_most(x, V(0))) * V(kSeluDepth), (x * V(kSeluScale))));
 RUNNEL_UNARY(Softplus, softplus(x));
-RUNNEL_UNARY(Softsign, select(abs(x) == infinite<V>(), sign(x), x / (abs(x) + 1)));
+RUNNEL_UNARY(Softsign, x / (abs(x) + 1));
 
 RUNNEL_BINARY(Add, x, y, add(x, y));
 RUNNEL_BINARY(Sub, x, y, subtract(x, y));

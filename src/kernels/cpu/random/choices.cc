@@ -33,7 +33,7 @@ class Multinomial {
     require(samples >= 0, "num_samples must not be negative, but is ", samples);
     require(classes > 0 && classes <= INT32_MAX, "there must be from 1 to 2^31 - 1 classes, but there are ", classes);
     const MutableTensorView output = context.allocate_output(0, {logits.dim(0), samples});
-    const uint64_t reserved = logits.dim(0) * ceil_div(samples, 4) * (std::is_same_v<T, double> ? 8 : 4);
+    const uint64_t reserved = logits.dim(0) * ceil_div(samples, 4) * 8;
     const numerics::PhiloxStream stream = source_.take(context, reserved * numerics::kBlocksReservedPerElement);
     if (output.size() == 0) return;
 
