@@ -8,59 +8,65 @@
 namespace runnel::cpu {
 namespace {
 
-// Returns how many elements are not zero.
+// Lists the positions from `first` on that are not zero, as offsets from it, and returns their number.
 template <class T>
-int64_t mark_nonzero(const void* data, int64_t first, int64_t last, bool* marks) {
-  int64_t count = 0;
-  for (int64_t i = first; i < last; ++i) {
-    const T value = static_cast<const T*>(data)[i];
+int64_t list_nonzero(const void* data, int64_t first, int64_t count, uint16_t* offsets) {
+  int64_t found = 0;
+  for (int64_t i = 0; i < count; ++i) {
+    const T value = static_cast<const T*>(data)[first + i];
+    offsets[found] = static_cast<uint16_t>(i);  // kept or overwritten, without an unpredictable branch
     if constexpr (kIsComplex<T>) {
-      marks[i] = value.re != 0 || value.im != 0;
+      found += value.re != 0 || value.im != 0;
     } else {
-      marks[i] = widen(value) != 0;
+      found += widen(value) != 0;
     }
-    count += marks[i] ? 1 : 0;
   }
-  return count;
+  return found;
 }
 
-void write_coordinates(const Dims& shape, const bool* marks, int64_t first, int64_t last, int64_t* target) {
-  Dims coordinates = coordinates_of(shape, first);
-  int64_t* const place = coordinates.data();
-  const int rank = shape.size();
-  for (int64_t i = first; i < last; ++i) {
-    if (marks[i]) {
-      for (int axis = 0; axis < rank; ++axis) *target++ = place[axis];
+// Divides only on entering another line of the last axis.
+void write_coordinates(const Dims& shape, int64_t first, std::span<const uint16_t> offsets, int64_t* target) {
+  if (shape.empty()) return;
+  const int leading = shape.size() - 1;
+  Dims line;
+  int64_t line_start = -shape.back();
+  for (const uint16_t offset : offsets) {
+    const int64_t position = first + offset;
+    if (position - shape.back() >= line_start) {
+      line = coordinates_of(shape, position);
+      line_start = position - line.back();
     }
-    for (int axis = rank - 1; axis >= 0 && ++place[axis] == shape[axis]; --axis) place[axis] = 0;
+    for (int axis = 0; axis < leading; ++axis) *target++ = line[axis];
+    *target++ = position - line_start;
   }
 }
 
 struct Where {
   explicit Where(const KernelSetup& setup) {
     dispatch(NumericTypes{}, setup.dtype == DType::kBool ? DType::kUint8 : setup.dtype,
-             [&]<class T>() { mark = mark_nonzero<T>; });
+             [&]<class T>() { list = list_nonzero<T>; });
   }
 
   void operator()(KernelContext& context) const {
     constexpr int64_t kBlock = 8192;
     const TensorView input = context.input(0);
     const int64_t blocks = ceil_div(input.size(), kBlock);
-    const auto block_end = [&](int64_t block) { return std::min((block + 1) * kBlock, input.size()); };
-    bool* marks = context.scratch<bool>(input.size());
+    auto* offsets = context.scratch<uint16_t>(input.size());
     Dims found_before = Dims::filled(blocks + 1, 0);
     context.parallel_tasks(blocks, [&](int64_t block, int /*worker*/) {
-      found_before[block + 1] = mark(input.raw(), block * kBlock, block_end(block), marks);
+      const int64_t first = block * kBlock;
+      found_before[block + 1] = list(input.raw(), first, std::min(kBlock, input.size() - first), offsets + first);
     });
     for (int64_t block = 0; block < blocks; ++block) found_before[block + 1] += found_before[block];
     auto* coordinates = context.allocate_output(0, {found_before.back(), input.rank()}).data<int64_t>();
     context.parallel_tasks(blocks, [&](int64_t block, int /*worker*/) {
-      write_coordinates(input.shape(), marks, block * kBlock, block_end(block),
+      const uint16_t* found = offsets + block * kBlock;
+      write_coordinates(input.shape(), block * kBlock, {found, found + found_before[block + 1] - found_before[block]},
                         coordinates + found_before[block] * input.rank());
     });
   }
 
-  int64_t (*mark)(const void* data, int64_t first, int64_t last, bool* marks) = nullptr;
+  int64_t (*list)(const void* data, int64_t first, int64_t count, uint16_t* offsets) = nullptr;
 };
 
 struct UnravelIndex {

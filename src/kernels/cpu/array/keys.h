@@ -19,10 +19,15 @@ class KeyReader {
     read(index, 1, &key);
     return key;
   }
+  // The first position in [first, last) whose key may be above that at `reference`, or `last`. It skips quickly.
+  int64_t next_above(int64_t reference, int64_t first, int64_t last) const {
+    return next_above_(data_, reference, first, last);
+  }
 
  private:
   const void* data_;
   void (*read_)(const void* data, int64_t first, int64_t count, uint64_t* keys) = nullptr;
+  int64_t (*next_above_)(const void* data, int64_t reference, int64_t first, int64_t last) = nullptr;
 };
 
 }  // namespace runnel::cpu

@@ -1,4 +1,4 @@
-// Searching sorted rows, and finding the largest elements of a row. NaN counts as the largest number.
+// Searching sorted rows, and finding the largest elements of a row.
 #include <algorithm>
 #include <bit>
 
@@ -11,6 +11,7 @@ namespace {
 
 enum class Bound { kLower, kUpper };
 
+// A NaN is neither above nor below anything, so it counts as a tie.
 struct SearchSorted {
   explicit SearchSorted(Bound bound) : passes_equals(bound == Bound::kUpper) {}
 
@@ -21,6 +22,7 @@ struct SearchSorted {
             values.dim(0));
     const KeyReader sorted_keys(sorted);
     const KeyReader value_keys(values);
+    const bool has_nans = is_floating(sorted.dtype());
     const int64_t length = sorted.dim(1);
     auto* positions = context.scratch<int64_t>(values.size());
     const auto steps = static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(length)));
@@ -32,7 +34,8 @@ struct SearchSorted {
         for (int64_t high = length; low < high;) {
           const int64_t middle = low + (high - low) / 2;
           const uint64_t found = sorted_keys[row_start + middle];
-          if (found < key || (passes_equals && found == key)) {
+          const bool is_tie = found == key || (has_nans && (found == kNanKey || key == kNanKey));
+          if (is_tie ? passes_equals : found < key) {
             low = middle + 1;
           } else {
             high = middle;
@@ -67,28 +70,22 @@ struct Bucketize {
   std::vector<float> boundaries;
 };
 
-// Finds the k largest elements of rows. Of equal ones the earlier ranks higher, so the answer is unique.
+// Finds the k largest elements of rows. NaN ranks highest, and of equal elements the earlier, so the answer is unique.
 class LargestElements {
  public:
   LargestElements(const TensorView& input, int64_t length, int64_t k) : keys_(input), length_(length), k_(k) {}
 
   void find(int64_t row, int64_t* columns) {
     candidates_.clear();
-    bool has_threshold = false;
-    uint64_t threshold = 0;
-    for (int64_t start = 0; start < length_; start += kChunk) {
-      // Pruning when the candidates have doubled keeps the work linear, and lets most elements fail one comparison.
-      if (std::ssize(candidates_) >= 2 * k_) {
-        keep_best();
-        has_threshold = true;
-        threshold = candidates_.back().key;
-      }
-      const int64_t count = std::min(kChunk, length_ - start);
-      uint64_t keys[kChunk];
-      keys_.read(row * length_ + start, count, keys);
-      for (int64_t i = 0; i < count; ++i) {
-        if (keys[i] > threshold || !has_threshold) candidates_.push_back({keys[i], start + i});
-      }
+    const int64_t start = row * length_;
+    const int64_t end = start + length_;
+    // Pruning whenever the candidates have doubled keeps the work linear, and lets most elements be skipped.
+    int64_t weakest = -1;
+    for (int64_t i = start; i < end; i = weakest < 0 ? i + 1 : keys_.next_above(weakest, i + 1, end)) {
+      candidates_.push_back({keys_[i], i - start});
+      if (std::ssize(candidates_) < 2 * k_) continue;
+      keep_best();
+      weakest = start + candidates_.back().column;
     }
     keep_best();
     std::sort(candidates_.begin(), candidates_.end());
@@ -96,8 +93,6 @@ class LargestElements {
   }
 
  private:
-  static constexpr int64_t kChunk = 64;
-
   struct Candidate {
     uint64_t key;
     int64_t column;
@@ -130,7 +125,7 @@ struct TopK {
     const MutableTensorView values = context.allocate_output(0, shape);
     auto* columns = context.scratch<int64_t>(values.size());
     const RunCopier element(input.dtype(), 1);
-    context.parallel_for(k == 0 ? 0 : values.size() / k, 4 * length + 100 * k, [&](int64_t first, int64_t last) {
+    context.parallel_for(k == 0 ? 0 : values.size() / k, length + 300 * k, [&](int64_t first, int64_t last) {
       LargestElements largest(input, length, k);
       for (int64_t row = first; row < last; ++row) {
         largest.find(row, columns + row * k);

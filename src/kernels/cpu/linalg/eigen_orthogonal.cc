@@ -12,19 +12,36 @@ namespace {
 template <class T>
 using Column = Eigen::Matrix<T, Eigen::Dynamic, 1>;
 
+// Reflects kCount neighbouring columns, whose sums advance side by side and so hide each other's latency.
+template <int kCount, class T>
+void reflect_columns(const T* direction, Eigen::Index length, T scale, T* columns, Eigen::Index stride) {
+  T steps[kCount];
+  for (int j = 0; j < kCount; ++j) steps[j] = columns[j * stride];
+  for (Eigen::Index i = 1; i < length; ++i) {
+#pragma GCC unroll 4
+    for (int j = 0; j < kCount; ++j) steps[j] += Eigen::numext::conj(direction[i]) * columns[j * stride + i];
+  }
+  for (int j = 0; j < kCount; ++j) {
+    steps[j] *= scale;
+    columns[j * stride] -= steps[j];
+  }
+  for (Eigen::Index i = 1; i < length; ++i) {
+    const T component = direction[i];
+#pragma GCC unroll 4
+    for (int j = 0; j < kCount; ++j) columns[j * stride + i] -= steps[j] * component;
+  }
+}
+
 // Applies the reflection that is stored in column `k` of `reflections`, below row `top`, to `target` from that row down
 // and from column `left` on.
 template <class T>
 void reflect(const Dense<T>& reflections, Eigen::Index k, Eigen::Index top, T scale, Dense<T>& target,
              Eigen::Index left) {
-  const Eigen::Index below = target.rows() - top - 1;
-  const auto direction = reflections.col(k).tail(below);
-  for (Eigen::Index j = left; j < target.cols(); ++j) {
-    auto tail = target.col(j).tail(below);
-    const T step = scale * (target(top, j) + direction.dot(tail));
-    target(top, j) -= step;
-    tail -= step * direction;
-  }
+  const T* direction = &reflections(top, k);
+  const Eigen::Index rows = target.rows();
+  Eigen::Index j = left;
+  for (; j + 4 <= target.cols(); j += 4) reflect_columns<4>(direction, rows - top, scale, &target(top, j), rows);
+  for (; j < target.cols(); ++j) reflect_columns<1>(direction, rows - top, scale, &target(top, j), rows);
 }
 
 template <class T>
