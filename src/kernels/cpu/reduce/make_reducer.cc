@@ -130,6 +130,12 @@ Reducer complex_reducer(Statistic statistic) {
   if (statistic == Statistic::kEuclideanNorm) return squaring_reducer<Statistic::kEuclideanNorm, T, Real>();
   Reducer by_parts = real_reducer<Real>(statistic);
   by_parts.values_per_element = 2;
+  if (statistic == Statistic::kMean) {
+    // TensorFlow's mean of no complex numbers is zero.
+    by_parts.finish = [](const void* sums, int64_t count, int64_t reduced_count, void* output) {
+      finish_each<Real, Real, Statistic::kMean>(sums, count, maximum<int64_t>(reduced_count, 1), output);
+    };
+  }
   return by_parts;
 }
 

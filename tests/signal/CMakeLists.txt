@@ -1,0 +1,1 @@
+runnel_test(signal EACH_TARGET)
