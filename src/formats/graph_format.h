@@ -20,7 +20,6 @@ FunctionDef parse_function_def(std::string_view bytes);
 OpDef parse_op_def(std::string_view bytes);
 std::vector<OpDef> parse_op_list(std::string_view bytes);
 AttrValue parse_attr_value(std::string_view bytes);
-FunctionRef parse_function_ref(std::string_view bytes);  // NameAttrList
 Tensor parse_tensor(std::string_view bytes);
 PartialShape parse_shape(std::string_view bytes);
 Versions parse_versions(std::string_view bytes);
@@ -32,7 +31,6 @@ std::string serialize_function_def(const FunctionDef& function);
 std::string serialize_op_def(const OpDef& op);
 std::string serialize_op_list(std::span<const OpDef* const> ops);
 std::string serialize_attr_value(const AttrValue& value);
-std::string serialize_function_ref(const FunctionRef& function);
 std::string serialize_tensor(const Tensor& tensor);  // which must be on the host
 std::string serialize_shape(const PartialShape& shape);
 std::string serialize_versions(const Versions& versions);

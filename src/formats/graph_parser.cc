@@ -136,10 +136,6 @@ AttrValue decode(const wire::AttrValue& message) {
 
 AttrValue parse_attr_value(std::string_view bytes) { return decode(*Parsed<wire::AttrValue>(bytes, "AttrValue")); }
 
-FunctionRef parse_function_ref(std::string_view bytes) {
-  return decode_function_ref(*Parsed<wire::NameAttrList>(bytes, "NameAttrList"));
-}
-
 NodeDef parse_node_def(std::string_view bytes) {
   using M = wire::NodeDef;
   const Parsed<M> message(bytes, "NodeDef");

@@ -159,9 +159,6 @@ void encode(const AttrValue& value, wire::AttrValue* message) {
 }
 
 std::string serialize_attr_value(const AttrValue& value) { return serialize_with<wire::AttrValue>(encode, value); }
-std::string serialize_function_ref(const FunctionRef& function) {
-  return serialize_with(encode_function_ref, function);
-}
 std::string serialize_node_def(const NodeDef& node) { return serialize_with(encode_node, node); }
 std::string serialize_op_def(const OpDef& op) { return serialize_with(encode_op, op); }
 

@@ -24,45 +24,31 @@ constexpr const char* kLegacyInitOpCollection = "legacy_init_op";
 constexpr const char* kAssetCollection = "saved_model_assets";
 constexpr const char* kVariableCollection = "variables";
 
-// The graphs of saved_model.pb or, failing that, saved_model.pbtxt.
-class ModelFile {
- public:
-  explicit ModelFile(const std::string& directory) : path_(find(directory)), file_(path_) {}
-
-  // Calls `visit` with the serialised MetaGraphDefs, and adds the file's name to any failure.
-  template <class Visit>
-  auto with_graphs(Visit visit) const {
-    try {
-      const bool is_text = path_.ends_with("txt");
-      const std::string translated = is_text ? saved_model_from_text(file_.bytes()) : "";
-      const auto graphs = find_fields(is_text ? translated : file_.bytes(), wire::SavedModel::kMetaGraphsFieldNumber);
-      require(!graphs.empty(), "it holds no graph");
-      return visit(graphs);
-    } catch (const Error& error) {
-      fail(error.code() == Code::kInvalidArgument ? Code::kDataLoss : error.code(), "cannot load '", path_,
-           "': ", error.message());
-    }
-  }
-
- private:
-  static std::string find(const std::string& directory) {
-    std::string path = model_file_path(directory);
-    if (path_exists(path)) return path;
-    if (path_exists(path + "txt")) return path + "txt";
-    if (is_directory(directory))
-      fail(Code::kNotFound, "'", directory, "' holds no saved_model.pb or saved_model.pbtxt");
-    fail(Code::kNotFound, "'", directory, path_exists(directory) ? "' is not a directory" : "' does not exist",
-         ", so no SavedModel can be loaded from it");
-  }
-
-  std::string path_;
-  MappedFile file_;
-};
+std::string find_model_file(const std::string& directory) {
+  std::string path = model_file_path(directory);
+  if (path_exists(path)) return path;
+  if (path_exists(path + "txt")) return path + "txt";
+  if (is_directory(directory)) fail(Code::kNotFound, "'", directory, "' holds no saved_model.pb or saved_model.pbtxt");
+  fail(Code::kNotFound, "'", directory, path_exists(directory) ? "' is not a directory" : "' does not exist",
+       ", so no SavedModel can be loaded from it");
+}
 
 std::vector<std::string> tags_of(std::string_view meta_graph) {
   const auto tags = find_fields(find_field(meta_graph, MetaGraphDef::kMetaInfoDefFieldNumber),
                                 MetaGraphDef::MetaInfoDef::kTagsFieldNumber);
   return {tags.begin(), tags.end()};
+}
+
+std::string_view graph_with_tags(std::string_view model, std::span<const std::string> tags) {
+  const std::set<std::string> wanted(tags.begin(), tags.end());
+  std::vector<std::string> others;
+  for (const std::string_view meta_graph : find_fields(model, wire::SavedModel::kMetaGraphsFieldNumber)) {
+    const std::vector<std::string> found = tags_of(meta_graph);
+    if (std::set(found.begin(), found.end()) == wanted) return meta_graph;
+    others.push_back(cat('{', join(found), '}'));
+  }
+  require(!others.empty(), "it holds no graph");
+  fail(Code::kNotFound, "no graph has the tags {", join(tags), "}; its tags are ", join(others, " or "));
 }
 
 // The items of a collection, if it is a list of the kind with this field number.
@@ -207,29 +193,20 @@ ModelInfo parse_model_info(std::string_view meta_graph) {
 }
 
 MetaGraph read_meta_graph(const std::string& directory, std::span<const std::string> tags) {
-  const std::set<std::string> wanted(tags.begin(), tags.end());
-  MetaGraph model = ModelFile(directory).with_graphs([&](const std::vector<std::string_view>& graphs) {
-    std::vector<std::string> others;
-    for (const std::string_view bytes : graphs) {
-      const std::vector<std::string> found = tags_of(bytes);
-      if (std::set(found.begin(), found.end()) == wanted) {
-        return MetaGraph{parse_model_info(bytes),
-                         parse_graph_def(find_field(bytes, MetaGraphDef::kGraphDefFieldNumber)), std::string(bytes)};
-      }
-      others.push_back(cat('{', join(found), '}'));
-    }
-    fail(Code::kNotFound, "no graph has the tags {", join(tags), "}; its tags are ", join(others, " or "));
-  });
-  for (Asset& asset : model.info.assets) asset.path = asset_path(resolved_path(directory), asset.filename);
-  return model;
-}
-
-std::vector<std::vector<std::string>> read_tag_sets(const std::string& directory) {
-  return ModelFile(directory).with_graphs([](const std::vector<std::string_view>& graphs) {
-    std::vector<std::vector<std::string>> sets;
-    for (const std::string_view bytes : graphs) sets.push_back(tags_of(bytes));
-    return sets;
-  });
+  const std::string path = find_model_file(directory);
+  const MappedFile file(path);
+  try {
+    const bool is_text = path.ends_with("txt");
+    const std::string translated = is_text ? saved_model_from_text(file.bytes()) : "";
+    const std::string_view bytes = graph_with_tags(is_text ? translated : file.bytes(), tags);
+    MetaGraph model{parse_model_info(bytes), parse_graph_def(find_field(bytes, MetaGraphDef::kGraphDefFieldNumber)),
+                    std::string(bytes)};
+    for (Asset& asset : model.info.assets) asset.path = asset_path(resolved_path(directory), asset.filename);
+    return model;
+  } catch (const Error& error) {
+    const Code code = error.code() == Code::kInvalidArgument ? Code::kDataLoss : error.code();
+    fail(code, "cannot load '", path, "': ", error.message());
+  }
 }
 
 std::string serialize_saved_model(const ModelInfo& info, const GraphDef& graph,

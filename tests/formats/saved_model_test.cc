@@ -60,7 +60,6 @@ TEST(LoadSavedModel, ChoosesTheGraphByItsTags) {
   EXPECT_NE(load("data/tf1_embedding", {"small", "eval"}).session->graph().find("one"), nullptr);
   EXPECT_TRUE(fails_with(Code::kNotFound, {"{eval}", "{serve} or {eval, small}"},
                          [] { load("data/tf1_embedding", {"eval"}); }));
-  EXPECT_EQ(read_tag_sets("data/tf1_embedding").size(), 2);
 }
 
 TEST(LoadSavedModel, NamesTheFileAtFaultAndLeavesTheGraphEmpty) {
