@@ -118,6 +118,14 @@ TEST_P(SegmentReduction, HalfTypesAccumulateInFloat) {
   }
 }
 
+TEST_P(SegmentReduction, EveryHalfValueIsWidenedExactly) {
+  for (const DType dtype : {DType::kHalf, DType::kBfloat16}) {
+    const Tensor data(dtype, {1, 1 << 16});
+    for (int bits = 0; bits < data.size(); ++bits) data.data<uint16_t>()[bits] = static_cast<uint16_t>(bits);
+    EXPECT_TRUE(identical(run("SegmentSum", {data, ints({1}, {0})}), expected(kSum, data, {0}, 1))) << cat(dtype);
+  }
+}
+
 TEST_P(SegmentReduction, ExtremaPropagateNanAndKeepInfinities) {
   const Tensor ids = ints({6}, {0, 0, 1, 1, 2, 3});
   for (const DType dtype : kFloatDTypes) {

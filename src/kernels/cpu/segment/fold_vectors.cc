@@ -28,6 +28,26 @@ HWY_INLINE V combine_lanes(V total, V next) {
   }
 }
 
+// As `widen` does. Highway's own promotion of halves mistakes infinities on some targets.
+template <class D, class T>
+HWY_INLINE hn::Vec<D> load_widened(D d, const T* elements) {
+  if constexpr (kIsHalfWidth<T>) {
+    const hn::RebindToSigned<D> di;
+    const auto bits = hn::PromoteTo(di, hn::LoadU(hn::Rebind<uint16_t, D>(), &elements->bits));
+    const auto high = hn::BitCast(d, hn::ShiftLeft<16>(bits));
+    if constexpr (std::is_same_v<T, Bfloat16>) return high;
+    const auto magnitude = hn::And(bits, hn::Set(di, 0x7fff));
+    const auto is_finite = hn::Lt(magnitude, hn::Set(di, 0x7c00));
+    const auto bias = hn::IfThenElse(is_finite, hn::Set(di, 0x38000000), hn::Set(di, 0x70000000));
+    const auto normal = hn::BitCast(d, hn::Add(hn::ShiftLeft<13>(magnitude), bias));
+    const auto subnormal = hn::Mul(hn::ConvertTo(d, magnitude), hn::Set(d, 0x1p-24F));
+    const auto is_subnormal = hn::RebindMask(d, hn::Lt(magnitude, hn::Set(di, 0x0400)));
+    return hn::CopySignToAbs(hn::IfThenElse(is_subnormal, subnormal, normal), high);
+  } else {
+    return hn::LoadU(d, elements);
+  }
+}
+
 template <class T>
 HWY_INLINE const T* entry_with_prefetch(const Chunk& chunk, int64_t i) {
   if (chunk.rows && i + kPrefetchEntries < chunk.entry_count) {
@@ -41,13 +61,13 @@ HWY_INLINE const T* entry_with_prefetch(const Chunk& chunk, int64_t i) {
 template <Reduction kReduction, class T>
 void fold(const Chunk& given, void* erased_totals) {
   const Chunk chunk = given;  // a local, which the stores cannot alias
-  auto* totals = static_cast<T*>(erased_totals);
-  const hn::ScalableTag<T> d;
+  auto* totals = static_cast<Wide<T>*>(erased_totals);
+  const hn::ScalableTag<Wide<T>> d;
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   const int64_t whole = chunk.width - chunk.width % lanes;
   if (whole == 0) return fold_columns<kReduction, T>(chunk, 0, totals);
 
-  const auto identity = hn::Set(d, segment::identity<kReduction, T>());
+  const auto identity = hn::Set(d, segment::identity<kReduction, Wide<T>>());
   for (int64_t column = 0; column < whole; column += lanes) hn::StoreU(identity, d, totals + column);
   int64_t i = chunk.first;
   // Four rows at a time, so that the totals pass through memory less often.
@@ -57,16 +77,16 @@ void fold(const Chunk& given, void* erased_totals) {
     const T* third = entry_with_prefetch<T>(chunk, i + 2);
     const T* fourth = entry_with_prefetch<T>(chunk, i + 3);
     for (int64_t column = 0; column < whole; column += lanes) {
-      auto total = combine_lanes<kReduction>(hn::LoadU(d, totals + column), hn::LoadU(d, first + column));
-      total = combine_lanes<kReduction>(total, hn::LoadU(d, second + column));
-      total = combine_lanes<kReduction>(total, hn::LoadU(d, third + column));
-      hn::StoreU(combine_lanes<kReduction>(total, hn::LoadU(d, fourth + column)), d, totals + column);
+      auto total = combine_lanes<kReduction>(hn::LoadU(d, totals + column), load_widened(d, first + column));
+      total = combine_lanes<kReduction>(total, load_widened(d, second + column));
+      total = combine_lanes<kReduction>(total, load_widened(d, third + column));
+      hn::StoreU(combine_lanes<kReduction>(total, load_widened(d, fourth + column)), d, totals + column);
     }
   }
   for (; i < chunk.last; ++i) {
     const T* row = entry_with_prefetch<T>(chunk, i);
     for (int64_t column = 0; column < whole; column += lanes) {
-      const auto total = combine_lanes<kReduction>(hn::LoadU(d, totals + column), hn::LoadU(d, row + column));
+      const auto total = combine_lanes<kReduction>(hn::LoadU(d, totals + column), load_widened(d, row + column));
       hn::StoreU(total, d, totals + column);
     }
   }
@@ -95,7 +115,7 @@ void finish(Finish how, const void* erased_totals, int64_t width, int64_t size, 
 template <Reduction kReduction, class T>
 void use(FoldLoops& loops) {
   loops.fold = fold<kReduction, T>;
-  if constexpr (kIsFloating<T>) loops.finish = finish<kReduction, T>;
+  if constexpr (std::is_floating_point_v<T>) loops.finish = finish<kReduction, T>;
 }
 
 }  // namespace
@@ -104,6 +124,8 @@ void vectorise(FoldLoops& loops, DType dtype, Reduction reduction) {
   if (reduction == Reduction::kSum) {
     if (dtype == DType::kFloat) use<Reduction::kSum, float>(loops);
     if (dtype == DType::kDouble) use<Reduction::kSum, double>(loops);
+    if (dtype == DType::kHalf) use<Reduction::kSum, Half>(loops);
+    if (dtype == DType::kBfloat16) use<Reduction::kSum, Bfloat16>(loops);
     if (dtype == DType::kInt32) use<Reduction::kSum, int32_t>(loops);
   } else if (dtype == DType::kFloat) {
     if (reduction == Reduction::kProduct) use<Reduction::kProduct, float>(loops);

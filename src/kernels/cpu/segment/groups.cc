@@ -1,8 +1,9 @@
 #include "kernels/cpu/segment/groups.h"
 
 #include <algorithm>
+#include <array>
 #include <bit>
-#include <cstring>
+#include <utility>
 
 namespace runnel::cpu {
 namespace {
@@ -12,51 +13,69 @@ constexpr int64_t kCyclesPerKey = 2;
 constexpr int64_t kKeysPerPart = 16384;
 // A digit's counters, and the cache lines being filled, then stay in the second-level cache.
 constexpr int kDigitBits = 11;
+// A sort finds a batch's positions before it stores there, so that the cache misses of each step overlap.
+constexpr int64_t kKeysPerBatch = 256;
 
-// A stable counting sort, which calls place(position, i) for each i whose key is not negative. Returns the offsets.
+// A stable counting sort: stores item_of(i) in `sorted` for each i whose key is not negative, and returns the offsets.
 // Each thread counts and then places one part of the input, so the result is the same however it is cut.
-template <class KeyOf, class Place>
-const int64_t* counting_sort(KernelContext& context, int64_t size, int64_t key_count, KeyOf key_of, Place place) {
+template <class Item, class KeyOf, class ItemOf>
+const int64_t* counting_sort(KernelContext& context, int64_t size, int64_t key_count, KeyOf key_of, ItemOf item_of,
+                             Item* sorted) {
   const int64_t parts = std::clamp<int64_t>(size / std::max(kKeysPerPart, key_count), 1, context.thread_count());
   const int64_t part_size = ceil_div(size, parts);
-  auto* cursors = context.scratch<int64_t>(parts * key_count);
-  const auto for_each_key = [&](auto visit) {
+  auto* all_cursors = context.scratch<int64_t>(parts * key_count);
+  // The parts work on copies of what they capture, which no store can alias.
+  const auto for_each_part = [&](auto visit) {
     context.parallel_tasks(parts, [&](int64_t part, int /*worker*/) {
-      int64_t* own_cursors = cursors + part * key_count;
-      const KeyOf own_key_of = key_of;  // a local, which no store can alias
-      const int64_t last = std::min(size, (part + 1) * part_size);
-      for (int64_t i = part * part_size; i < last; ++i) {
-        if (const int64_t key = own_key_of(i); key >= 0) visit(own_cursors[key]++, i);
-      }
+      visit(part * part_size, std::min(size, (part + 1) * part_size), all_cursors + part * key_count, key_of, item_of);
     });
   };
 
-  std::fill_n(cursors, parts * key_count, 0);
-  for_each_key([](int64_t /*position*/, int64_t /*i*/) {});
+  for_each_part([key_count](int64_t first, int64_t last, int64_t* counts, KeyOf key_at, ItemOf /*item_at*/) {
+    std::fill_n(counts, key_count, 0);
+    for (int64_t i = first; i < last; ++i) {
+      if (const int64_t key = key_at(i); key >= 0) ++counts[key];
+    }
+  });
   auto* offsets = context.scratch<int64_t>(key_count + 1);
   int64_t position = 0;
   for (int64_t key = 0; key < key_count; ++key) {
     offsets[key] = position;
     for (int64_t part = 0; part < parts; ++part) {
-      int64_t& cursor = cursors[part * key_count + key];
-      const int64_t count = cursor;
-      cursor = position;
-      position += count;
+      position += std::exchange(all_cursors[part * key_count + key], position);
     }
   }
   offsets[key_count] = position;
-  for_each_key(place);
+  for_each_part([sorted](int64_t first, int64_t last, int64_t* cursors, KeyOf key_at, ItemOf item_at) {
+    for (int64_t start = first; start < last; start += kKeysPerBatch) {
+      const int64_t count = std::min(kKeysPerBatch, last - start);
+      int64_t positions[kKeysPerBatch];
+      for (int64_t i = 0; i < count; ++i) {
+        const int64_t key = key_at(start + i);
+        positions[i] = key < 0 ? -1 : cursors[key]++;
+      }
+      for (int64_t i = 0; i < count; ++i) {
+        if (positions[i] >= 0) sorted[positions[i]] = item_at(start + i);
+      }
+    }
+  });
   return offsets;
+}
+
+template <class Item, class ItemOf>
+const int64_t* sort_by_key(KernelContext& context, IndexArray keys, int64_t key_count, ItemOf item_of, Item* sorted) {
+  const auto sort = [&](const auto* typed) {
+    return counting_sort(
+        context, keys.size, key_count, [typed](int64_t i) { return typed[i]; }, item_of, sorted);
+  };
+  return keys.dtype == DType::kInt32 ? sort(static_cast<const int32_t*>(keys.data)) : sort(widened(context, keys));
 }
 
 template <size_t kRowBytes>
 const int64_t* move_rows(KernelContext& context, IndexArray keys, int64_t key_count, const void* rows, void* moved) {
-  return counting_sort(
-      context, keys.size, key_count, [keys](int64_t i) { return keys[i]; },
-      [rows, moved](int64_t position, int64_t i) {
-        std::memcpy(static_cast<char*>(moved) + position * kRowBytes, static_cast<const char*>(rows) + i * kRowBytes,
-                    kRowBytes);
-      });
+  using Row = std::array<unsigned char, kRowBytes>;
+  const auto row_at = [rows](int64_t i) { return static_cast<const Row*>(rows)[i]; };
+  return sort_by_key(context, keys, key_count, row_at, static_cast<Row*>(moved));
 }
 
 struct KeyedRow {
@@ -74,7 +93,7 @@ void radix_sort(KernelContext& context, KeyedRow*& entries, int64_t size, int64_
   for (int shift = 0; shift < key_bits; shift += digit_bits) {
     counting_sort(
         context, size, digits, [=](int64_t i) { return (entries[i].key >> shift) & (digits - 1); },
-        [=](int64_t position, int64_t i) { spare[position] = entries[i]; });
+        [=](int64_t i) { return entries[i]; }, spare);
     std::swap(entries, spare);
   }
 }
@@ -126,10 +145,10 @@ Groups group_sorted(KernelContext& context, IndexArray keys, int64_t key_count) 
 
 Groups group_by_key(KernelContext& context, IndexArray keys, int64_t key_count) {
   auto* rows = context.scratch<int64_t>(keys.size);
-  const int64_t* offsets = counting_sort(
-      context, keys.size, key_count, [keys](int64_t i) { return keys[i]; },
-      [rows](int64_t position, int64_t i) { rows[position] = i; });
-  return {key_count, offsets, rows};
+  return {key_count,
+          sort_by_key(
+              context, keys, key_count, [](int64_t i) { return i; }, rows),
+          rows};
 }
 
 Groups move_by_key(KernelContext& context, IndexArray keys, int64_t key_count, const void* rows, int64_t row_bytes,
