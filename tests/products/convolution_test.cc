@@ -131,6 +131,20 @@ TEST(Convolution, SumsInTheStatedOrderAcrossBandsAndChains) {
   expect_chains(random, {"DepthwiseConv2dNative", 3, 19, 1, 1, {1, 30, 29}, window, ones, ones, pads, pads});
 }
 
+TEST(Convolution, SumsInTheStatedOrderWithFewOutputChannels) {
+  Random random(4);
+  for (int trial = 0; trial < 24; ++trial) {
+    Example e = random_example(random, trial % 4 == 0 ? "Conv3D" : "Conv2D");
+    e.groups = 1;
+    e.group_inputs = random.between(1, 6);
+    e.group_outputs = random.between(1, trial % 2 == 0 ? 1 : 6);
+    e.stride = {1, 1, trial % 3 == 0 ? 2 : 1};
+    e.window[2] += 2;
+    e.input[2] = random.between(100, 200);
+    expect_chains(random, e);
+  }
+}
+
 Attrs window_attrs(const char* padding, int64_t stride = 1) {
   return {{"strides", Dims{1, stride, stride, 1}}, {"padding", padding}};
 }

@@ -4,6 +4,8 @@
 #include <numeric>
 #include <optional>
 
+#include "kernels/cpu/products/epilogue.h"
+#include "kernels/cpu/products/narrow_convolution.h"
 #include "kernels/cpu/products/padded_image.h"
 
 namespace runnel::cpu {
@@ -21,10 +23,11 @@ struct Sweep {
 };
 using Sweeps = std::array<Sweep, kMaxSpatialRank>;
 
-// An image as the factor `a`: itself if the sweeps stay inside it and its channels are last, else a padded view.
+// An image as the factor `a`: itself where that is enough, else a padded view with its channels last.
 class SweptImage {
  public:
-  SweptImage(const Image& image, const Sweeps& sweeps) : sweeps_(sweeps), strides_(image.strides), data_(image.data) {
+  SweptImage(const Image& image, const Sweeps& sweeps, bool always_padded = false)
+      : sweeps_(sweeps), strides_(image.strides), data_(image.data) {
     if (image.batch == 0 || image.channels == 0) return;
     Sizes first{};
     Sizes sizes{};
@@ -37,7 +40,7 @@ class SweptImage {
       sizes[i] = checked_add((sweep.positions - 1) * sweep.stride, std::max(reach, -reach) + 1);
       is_inside = is_inside && first[i] >= 0 && first[i] + sizes[i] <= image.sizes[i];
     }
-    if (is_inside && strides_.channel == 1) {
+    if (is_inside && strides_.channel == 1 && !always_padded) {
       int64_t offset = 0;
       for (int i = 0; i < kMaxSpatialRank; ++i) offset += sweeps[i].origin * strides_.spatial[i];
       data_ = static_cast<const char*>(data_) + offset * image.element_size;
@@ -58,6 +61,54 @@ class SweptImage {
   ImageStrides strides_;
   const void* data_;
   std::optional<PaddedImage> padded_;
+};
+
+// A filter swept over an image: a convolution, or one phase of its input's gradient.
+struct Correlation {
+  // Adds the loops over the positions and the terms.
+  void add_loops(const SweptImage& source, Contraction& loops) const {
+    loops.outer.push_back({image.batch, source.batch_stride(), 0, result_batch_stride});
+    for (int i = 0; i < kMaxSpatialRank; ++i) {
+      loops.outer.push_back({sweeps[i].positions, source.position_stride(i), 0, result_strides[i]});
+      loops.inner.push_back({sweeps[i].taps, source.tap_stride(i), tap_strides[i], 0});
+    }
+    loops.inner.push_back(inputs);
+  }
+
+  bool run_if_narrow(KernelContext& context, const float* filter, float* result) const {
+    const SweptImage source(image, sweeps, true);
+    if (!source.factor().padded) return false;
+    Contraction loops;
+    add_loops(source, loops);
+    const NarrowConvolution narrow{*source.factor().padded, loops.outer, loops.inner, outputs};
+    if (!narrow.is_worthwhile()) return false;
+    narrow.run(context, filter, result);
+    return true;
+  }
+
+  void run(const Convolution& convolution, const Factor& filter, void* result, const Epilogue* epilogue) const {
+    auto* floats = static_cast<float*>(result);
+    if (convolution.dtype == DType::kFloat && groups.size == 1 && outputs.size <= NarrowConvolution::kMaxOutputs &&
+        run_if_narrow(convolution.context, static_cast<const float*>(filter.data), floats)) {
+      if (epilogue) apply_epilogue(convolution.context, *epilogue, floats, floats, image.batch * result_batch_stride);
+      return;
+    }
+    const SweptImage source(image, sweeps);
+    Contraction loops;
+    add_loops(source, loops);
+    loops.outer.push_back(groups);
+    loops.outer.push_back(outputs);
+    contract(convolution.context, convolution.dtype, loops, source.factor(), filter, result, epilogue);
+  }
+
+  Image image;
+  Sweeps sweeps;
+  Sizes tap_strides;  // in the filter
+  Sizes result_strides;
+  int64_t result_batch_stride;
+  Axis groups;
+  Axis inputs;  // the channels of one group, in the image and in the result
+  Axis outputs;
 };
 
 // The three tensors of a convolution.
@@ -114,26 +165,23 @@ struct Phase {
 
 void phase_gradient(const Convolution& convolution, const Layout& layout,
                     const std::array<Phase, kMaxSpatialRank>& phases, Factor filter, void* result) {
-  const SweptImage source(layout.output, {phases[0].sweep, phases[1].sweep, phases[2].sweep});
   const ImageStrides& strides = layout.input.strides;
-  Contraction loops;
+  Correlation correlation{.image = layout.output,
+                          .result_batch_stride = strides.batch,
+                          .groups = {convolution.shape.groups, layout.group_outputs, layout.group_outputs,
+                                     layout.group_inputs * strides.channel},
+                          .inputs = {layout.group_outputs, 1, 1, 0},
+                          .outputs = {layout.group_inputs, 0, layout.output.channels, strides.channel}};
   Offsets start;
-  loops.outer.push_back({layout.input.batch, source.batch_stride(), 0, strides.batch});
   for (int i = 0; i < kMaxSpatialRank; ++i) {
-    const Phase& phase = phases[i];
-    loops.outer.push_back(
-        {phase.sweep.positions, source.position_stride(i), 0, phase.input_spacing * strides.spatial[i]});
-    loops.inner.push_back({phase.sweep.taps, source.tap_stride(i), phase.tap_spacing * layout.filter_strides[i], 0});
-    start.b += phase.first_tap * layout.filter_strides[i];
-    start.c += phase.first_input * strides.spatial[i];
+    correlation.sweeps[i] = phases[i].sweep;
+    correlation.tap_strides[i] = phases[i].tap_spacing * layout.filter_strides[i];
+    correlation.result_strides[i] = phases[i].input_spacing * strides.spatial[i];
+    start.b += phases[i].first_tap * layout.filter_strides[i];
+    start.c += phases[i].first_input * strides.spatial[i];
   }
-  loops.outer.push_back(
-      {convolution.shape.groups, layout.group_outputs, layout.group_outputs, layout.group_inputs * strides.channel});
-  loops.outer.push_back({layout.group_inputs, 0, layout.output.channels, strides.channel});
-  loops.inner.push_back({layout.group_outputs, 1, 1, 0});
   filter.data = static_cast<const char*>(filter.data) + start.b * layout.input.element_size;
-  contract(convolution.context, convolution.dtype, loops, source.factor(), filter,
-           static_cast<char*>(result) + start.c * layout.input.element_size);
+  correlation.run(convolution, filter, static_cast<char*>(result) + start.c * layout.input.element_size, nullptr);
 }
 
 }  // namespace
@@ -141,19 +189,17 @@ void phase_gradient(const Convolution& convolution, const Layout& layout,
 void Convolution::forward(const void* input, const Factor& filter, void* output, const Epilogue* epilogue) const {
   Layout layout(*this);
   layout.input.data = input;
-  const SweptImage source(layout.input, layout.forward);
   const ImageStrides& strides = layout.output.strides;
-  Contraction loops;
-  loops.outer.push_back({shape.batch, source.batch_stride(), 0, strides.batch});
-  for (int i = 0; i < kMaxSpatialRank; ++i) {
-    loops.outer.push_back({shape.axes[i].output, source.position_stride(i), 0, strides.spatial[i]});
-    loops.inner.push_back({shape.axes[i].window, source.tap_stride(i), layout.filter_strides[i], 0});
-  }
-  loops.outer.push_back(
-      {shape.groups, layout.group_inputs, layout.group_outputs, layout.group_outputs * strides.channel});
-  loops.outer.push_back({layout.group_outputs, 0, 1, strides.channel});
-  loops.inner.push_back({layout.group_inputs, 1, shape.output_channels, 0});
-  contract(context, dtype, loops, source.factor(), filter, output, epilogue);
+  const Correlation correlation{
+      .image = layout.input,
+      .sweeps = layout.forward,
+      .tap_strides = layout.filter_strides,
+      .result_strides = strides.spatial,
+      .result_batch_stride = strides.batch,
+      .groups = {shape.groups, layout.group_inputs, layout.group_outputs, layout.group_outputs * strides.channel},
+      .inputs = {layout.group_inputs, 1, shape.output_channels, 0},
+      .outputs = {layout.group_outputs, 0, 1, strides.channel}};
+  correlation.run(*this, filter, output, epilogue);
 }
 
 void Convolution::input_gradient(const Factor& filter, const void* output_gradient, void* result) const {

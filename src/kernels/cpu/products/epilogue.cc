@@ -62,12 +62,13 @@ void apply_epilogue(KernelContext& context, const Epilogue& epilogue, const floa
   context.parallel_for(size / channels, channels / 2 + 4, [&](int64_t first, int64_t last) {
     RowOffsets rows;
     for (; first < last; first += kRowsPerStrip) {
-      rows.count = 0;
-      for (int64_t row = first; row < std::min(first + kRowsPerStrip, last); ++row) rows.push_back(0, row * channels);
-      rows.pad();
+      const int64_t count = std::min(kRowsPerStrip, last - first);
+      for (int64_t i = 0; i < count; ++i) rows.a[i] = rows.c[i] = (first + i) * channels;
+      rows.close(count);
       for (int64_t column = 0; column < channels; column += kernels.panel_width) {
         kernels.multiply({.rows = &rows,
                           .columns = std::min(kernels.panel_width, channels - column),
+                          .a = source,
                           .initial = source + column,
                           .c = target + column,
                           .epilogue = &epilogue,

@@ -23,11 +23,13 @@ struct Epilogue {
 
   int64_t channels = 1;
   float leaky_alpha = 0;
+  const float* residual = nullptr;  // a per-element operand, which tiles fetch ahead
   int count = 0;
   Stage stages[kMaxOps * kMaxStagesPerOp];
 
   void add(StageKind kind, const float* operand = nullptr, bool per_element = false) {
     stages[count++] = {kind, per_element, operand};
+    if (per_element) residual = operand;
   }
   // (v - mean) * (scale / sqrt(variance + epsilon)) + offset, which is also how the unfused op computes it.
   void add_batch_norm(KernelContext& context, const float* scale, const float* offset, const float* mean,

@@ -17,7 +17,7 @@ void activate(float* values, int64_t count) {
     const bool is_whole = count >= kLanes<float>;
     const auto x = is_whole ? hn::LoadU(Tag<float>(), values) : load_first(values, count);
     const auto y = kSigmoid ? sigmoid_lanes(x) : tanh_lanes(x);
-    if (!is_whole) return store_first(y, values, count);
+    if (!is_whole) return store_first(Tag<float>(), y, values, count);
     hn::StoreU(y, Tag<float>(), values);
   }
 }

@@ -1,7 +1,5 @@
 #include "kernels/cpu/products/strip.h"
 
-#include <cstring>
-
 #include "kernels/cpu/products/epilogue.h"
 
 #undef HWY_TARGET_INCLUDE
@@ -25,7 +23,7 @@ HWY_NOINLINE void multiply_tiles(const Strip<T>& strip, int64_t first_row, int64
   constexpr int kPerPanel = kPanelVectors<T, kLanewise>;
   constexpr int64_t kPanelWidth = kPerPanel * kLanes<T>;
   using Sums = Tile<T, kRows, kVectors, kPartial>;
-  const int64_t partial = strip.columns - column;
+  const int64_t partial = strip.columns % kLanes<T>;
   const int64_t panel_column = column / kPanelWidth * kPanelWidth;
   const T* const panel = strip.b + column / kPanelWidth * strip.panel_stride + column % kPanelWidth;
   const int64_t packed_step = (HWY_MIN(strip.columns - panel_column, kPanelWidth) + kLanes<T> - 1) & -kLanes<T>;
@@ -39,6 +37,10 @@ HWY_NOINLINE void multiply_tiles(const Strip<T>& strip, int64_t first_row, int64
     const int64_t* c_rows = strip.rows->c + row;
     Sums sums;
     sums.start(strip.initial ? strip.initial + column : nullptr, c_rows, partial);
+    if constexpr (std::is_same_v<T, float> && kRows > 1) {
+      if (strip.epilogue && strip.epilogue->residual)
+        Sums::prefetch(strip.epilogue->residual + strip.element + column, c_rows);
+    }
     const T* a[kRows];
     RUNNEL_UNROLLED(r, kRows) a[r] = strip.a + strip.rows->a[row + r] + (kLanewise ? column : 0);
 
@@ -50,11 +52,11 @@ HWY_NOINLINE void multiply_tiles(const Strip<T>& strip, int64_t first_row, int64
       do {
         typename Sums::Vector bs[kVectors];
         RUNNEL_UNROLLED(v, kVectors) {
-          bs[v] = Sums::load(b + v / kPerPanel * panel_stride + v % kPerPanel * kLanes<T>, partial);
+          bs[v] = Sums::load(b + v / kPerPanel * panel_stride + v % kPerPanel * kLanes<T>, v, partial);
         }
         RUNNEL_UNROLLED(r, kRows) {
           RUNNEL_UNROLLED(v, kVectors) {
-            const auto as = kLanewise ? Sums::load(a[r] + k + v * kLanes<T>, partial) : hn::Set(Tag<T>(), a[r][k]);
+            const auto as = kLanewise ? Sums::load(a[r] + k + v * kLanes<T>, v, partial) : hn::Set(Tag<T>(), a[r][k]);
             sums.at[r][v] = mul_add_lanes(as, bs[v], sums.at[r][v]);
           }
         }
@@ -89,23 +91,27 @@ void multiply_rows(const Strip<T>& strip, int64_t column) {
 template <class T, bool kLanewise>
 void multiply_strip(const Strip<T>& strip) {
   constexpr int kPerPanel = kPanelVectors<T, kLanewise>;
+  constexpr int64_t kWidth = kLanes<T>;
   int64_t column = 0;
-  const auto take = [&](int vectors) {
-    if (strip.columns - column < vectors * kLanes<T>) return false;
-    column += vectors * kLanes<T>;
-    return true;
-  };
-  int64_t first = 0;
-  for (; take(kSingleRowVectors); first = column) {
-    multiply_tiles<T, kLanewise, 1, kSingleRowVectors, false>(strip, 0, 1, first);
+  for (; strip.columns - column >= kSingleRowVectors * kWidth; column += kSingleRowVectors * kWidth) {
+    multiply_tiles<T, kLanewise, 1, kSingleRowVectors, false>(strip, 0, 1, column);
   }
-  for (; take(kPerPanel); first = column) multiply_rows<T, kLanewise, kPerPanel>(strip, first);
-  if constexpr (kPerPanel > 2) {
-    if (take(3)) multiply_rows<T, kLanewise, 3>(strip, first);
-    if (take(2)) multiply_rows<T, kLanewise, 2>(strip, first);
+  for (; strip.columns - column >= kPerPanel * kWidth; column += kPerPanel * kWidth) {
+    multiply_rows<T, kLanewise, kPerPanel>(strip, column);
   }
-  if (take(1)) multiply_rows<T, kLanewise, 1>(strip, first);
-  if (column < strip.columns) multiply_rows<T, kLanewise, 1, true>(strip, column);
+  if constexpr (kPerPanel == 4) {
+    if (strip.columns - column == 3 * kWidth) return multiply_rows<T, kLanewise, 3>(strip, column);
+    if (strip.columns - column >= 2 * kWidth) {
+      multiply_rows<T, kLanewise, 2>(strip, column);
+      column += 2 * kWidth;
+    }
+  }
+  const int64_t left = strip.columns - column;
+  if (left == kWidth) return multiply_rows<T, kLanewise, 1>(strip, column);
+  if constexpr (kWidth > 1) {
+    if (left > kWidth) return multiply_rows<T, kLanewise, 2, true>(strip, column);
+    if (left > 0) multiply_rows<T, kLanewise, 1, true>(strip, column);
+  }
 }
 
 // Transposes as much of a run as fits blocks of 4 by 4 floats, for four columns. Returns the number of terms done.
@@ -135,10 +141,11 @@ HWY_INLINE int64_t transpose_quads([[maybe_unused]] const T* b, [[maybe_unused]]
 }
 
 template <class T>
-void pack_panel(const T* b, const Terms& terms, const int64_t* column_offsets, int64_t columns, T* target) {
+void pack_panel(const T* b, const Terms& terms, const int64_t* column_offsets, int64_t columns, int64_t width,
+                T* target) {
   const Tag<T> d;
   const int64_t whole = columns & -kLanes<T>;
-  const int64_t width = (columns + kLanes<T> - 1) & -kLanes<T>;
+
   const int64_t b_step = terms.b_step;
   for (const Run* run = terms.begin; run != terms.end; target += run++->length * width) {
     const T* source = b + run->b;
@@ -146,7 +153,7 @@ void pack_panel(const T* b, const Terms& terms, const int64_t* column_offsets, i
     if (!column_offsets) {
       for (int64_t k = 0; k < length; ++k, source += b_step) {
         for (int64_t i = 0; i < whole; i += kLanes<T>) hn::StoreU(hn::LoadU(d, source + i), d, target + k * width + i);
-        if (whole < width) hn::StoreU(load_first(source + whole, columns - whole), d, target + k * width + whole);
+        if (whole < columns) hn::StoreU(load_first(source + whole, columns - whole), d, target + k * width + whole);
       }
       continue;
     }

@@ -9,25 +9,23 @@ struct Epilogue;
 
 inline constexpr int kTileRows = 6;
 inline constexpr int kMaxStripRows = 32 * kTileRows;
-inline constexpr int kMaxPanelBytes = 256;     // of one term
-inline constexpr int kMaxBlockTerms = 256;     // of one strip
-inline constexpr int kMaxBlockBytes = 32'768;  // of one panel, over those terms
+inline constexpr int kMaxPanelWidth = 64;
+// A strip adds one block of terms, so that its panel stays in the L1 cache.
+inline constexpr int kMaxBlockTerms = 512;
+inline constexpr int kMaxBlockBytes = 32 * 1024;
 
 // Rows of `a` are read where they stand, through offsets. That is what spares a convolution its im2col buffer.
 struct RowOffsets {
-  int64_t count = 0;
+  int64_t count;
   int64_t a[kMaxStripRows + kTileRows];
   int64_t c[kMaxStripRows + kTileRows];
 
-  void push_back(int64_t a_offset, int64_t c_offset) {
-    a[count] = a_offset;
-    c[count++] = c_offset;
-  }
-  // A tile that overhangs computes the last row again.
-  void pad() {
-    for (int64_t i = count; i < count + kTileRows; ++i) {
-      a[i] = a[count - 1];
-      c[i] = c[count - 1];
+  // Ends the list. A tile that overhangs it computes the last row again.
+  void close(int64_t row_count) {
+    count = row_count;
+    for (int64_t i = row_count; i < row_count + kTileRows; ++i) {
+      a[i] = a[row_count - 1];
+      c[i] = c[row_count - 1];
     }
   }
 };
@@ -49,14 +47,14 @@ struct Terms {
 template <class T>
 struct Strip {
   const RowOffsets* rows;
-  int64_t columns;  // at most a panel; for a single row, any number
+  int64_t columns = 0;  // at most a panel; for a single row, any number
   Terms terms = {};
   const T* a = nullptr;
   const T* b = nullptr;
   bool packed = false;         // if so, the terms of `b` follow each other, padded to whole vectors
   int64_t panel_stride = 0;    // from one panel of `b` to the next
   const T* initial = nullptr;  // sums to continue, laid out like `c`; null to start from zero
-  T* c;
+  T* c = nullptr;
   const Epilogue* epilogue = nullptr;
   int64_t channel = 0;  // of the first column
   int64_t element = 0;  // the position of `c` in the output
@@ -70,8 +68,9 @@ struct StripKernels {
   int64_t lanes;
   int64_t panel_width;
   void (*multiply)(const Strip<T>& strip);
-  // Packs one panel. `column_offsets` is null if the columns are consecutive.
-  void (*pack)(const T* b, const Terms& terms, const int64_t* column_offsets, int64_t columns, T* target);
+  // Copies the terms of some columns, `width` apart. `column_offsets` is null if the columns are consecutive.
+  void (*pack)(const T* b, const Terms& terms, const int64_t* column_offsets, int64_t columns, int64_t width,
+               T* target);
 };
 
 // In a lanewise product, such as a depthwise convolution, each column has its own element of `a`. Float only.

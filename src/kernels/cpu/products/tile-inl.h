@@ -25,7 +25,7 @@ using Tag = hn::ScalableTag<T>;
 template <class T>
 inline constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
 
-// These two touch no memory beyond `count` elements. The other lanes load as zeros.
+// These two take a `count` below a whole vector, and touch no memory beyond it. The other lanes load as zeros.
 template <class T>
 HWY_INLINE hn::Vec<Tag<T>> load_first(const T* source, int64_t count) {
 #if RUNNEL_TARGET_IS_AVX
@@ -37,14 +37,22 @@ HWY_INLINE hn::Vec<Tag<T>> load_first(const T* source, int64_t count) {
 #endif
 }
 
-template <class T>
-HWY_INLINE void store_first(hn::Vec<Tag<T>> value, T* target, int64_t count) {
-#if RUNNEL_TARGET_IS_AVX
-  hn::BlendedStore(value, hn::FirstN(Tag<T>(), count), Tag<T>(), target);
-#else
-  T lanes[kLanes<T>];
-  hn::StoreU(value, Tag<T>(), lanes);
-  for (int64_t i = 0; i < count && i < kLanes<T>; ++i) target[i] = lanes[i];
+// A masked store takes AMD's AVX2 cores tens of cycles, so elsewhere than on AVX-512 it goes by halves.
+template <class D>
+HWY_INLINE void store_first([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> value,
+                            [[maybe_unused]] hn::TFromD<D>* target, [[maybe_unused]] int64_t count) {
+#if HWY_TARGET == HWY_AVX3
+  hn::BlendedStore(value, hn::FirstN(d, count), d, target);
+#elif HWY_TARGET != HWY_SCALAR
+  if constexpr (constexpr int64_t kHalf = hn::MaxLanes(D()) / 2; kHalf > 0) {
+    const hn::Half<D> half;
+    auto rest = hn::LowerHalf(half, value);
+    if (count & kHalf) {
+      hn::StoreU(rest, half, target);
+      rest = hn::UpperHalf(half, value);
+    }
+    store_first(half, rest, target + (count & kHalf), count);
+  }
 #endif
 }
 
@@ -59,19 +67,27 @@ HWY_INLINE V lowered_to(V value, V bound) {
   return RUNNEL_TARGET_IS_AVX ? hn::Min(bound, value) : minimum_lanes(value, bound);
 }
 
-// A partial tile is one vector wide, and uses its first `partial` lanes.
+// A partial tile uses only the first `partial` lanes of its last vector.
 template <class T, int kRows, int kVectors, bool kPartial>
 struct Tile {
   using Vector = hn::Vec<Tag<T>>;
 
-  static HWY_INLINE Vector load(const T* source, int64_t partial) {
-    return kPartial ? load_first(source, partial) : hn::LoadU(Tag<T>(), source);
+  // `source` is that of vector `v` of a row.
+  static HWY_INLINE Vector load(const T* source, int v, int64_t partial) {
+    return kPartial && v == kVectors - 1 ? load_first(source, partial) : hn::LoadU(Tag<T>(), source);
+  }
+
+  static HWY_INLINE void prefetch(const T* tile, const int64_t* rows) {
+    constexpr int kLine = 64 / sizeof(T);
+    RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(i, (kVectors * kLanes<T> + kLine - 1) / kLine) {
+      __builtin_prefetch(tile + rows[r] + i * kLine);
+    }
   }
 
   HWY_INLINE void start(const T* initial, const int64_t* rows, int64_t partial) {
     if (initial) {
       RUNNEL_UNROLLED(r, kRows)
-      RUNNEL_UNROLLED(v, kVectors) at[r][v] = load(initial + rows[r] + v * kLanes<T>, partial);
+      RUNNEL_UNROLLED(v, kVectors) at[r][v] = load(initial + rows[r] + v * kLanes<T>, v, partial);
     } else {
       RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(v, kVectors) at[r][v] = hn::Zero(Tag<T>());
     }
@@ -80,7 +96,7 @@ struct Tile {
   template <StageKind kKind>
   HWY_INLINE void combine(const T* operand, const int64_t* rows, int64_t partial) {
     RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(v, kVectors) {
-      const Vector other = load(operand + rows[r] + v * kLanes<T>, partial);
+      const Vector other = load(operand + rows[r] + v * kLanes<T>, v, partial);
       if constexpr (kKind == StageKind::kAdd) at[r][v] = hn::Add(at[r][v], other);
       if constexpr (kKind == StageKind::kSubtract) at[r][v] = hn::Sub(at[r][v], other);
       if constexpr (kKind == StageKind::kMultiply) at[r][v] = hn::Mul(at[r][v], other);
@@ -143,8 +159,8 @@ struct Tile {
     RUNNEL_UNROLLED(r, kRows) {
       T* const row = c + rows[r];
       RUNNEL_UNROLLED(v, kVectors) {
-        if constexpr (kPartial) {
-          store_first(canonical_lanes(at[r][v]), row, partial);
+        if (kPartial && v == kVectors - 1) {
+          store_first(Tag<T>(), canonical_lanes(at[r][v]), row + v * kLanes<T>, partial);
         } else {
           hn::StoreU(canonical_lanes(at[r][v]), Tag<T>(), row + v * kLanes<T>);
         }

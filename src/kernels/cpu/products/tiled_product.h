@@ -1,4 +1,4 @@
-// Cuts a real contraction into tasks, cache blocks and strips. None of these choices changes the order of any sum.
+// Computes a real contraction as cache blocks and strips. No choice here changes the order of any sum.
 #pragma once
 
 #include "kernels/cpu/products/contraction.h"

@@ -1,0 +1,59 @@
+// The factor `b` of a product as panels: runs of columns as wide as a tile, with their terms one after another.
+#pragma once
+
+#include "kernels/cpu/products/partition.h"
+#include "kernels/cpu/products/strip.h"
+
+namespace runnel::cpu {
+
+// The terms that one strip adds: at most kMaxBlockTerms.
+class TermBlock {
+ public:
+  TermBlock(const Axes& inner, Range range);
+
+  Terms terms() const { return {runs_, runs_ + count_, a_step_, b_step_}; }
+
+ private:
+  int64_t a_step_;
+  int64_t b_step_;
+  int count_ = 0;
+  Run runs_[kMaxBlockTerms];
+};
+
+// Weights are packed once and kept. Other factors are packed block by block just before use, unless that would
+// transpose each block many times.
+template <class T>
+class Panels {
+ public:
+  Panels(KernelContext& context, const ProductLoops& loops, const StripKernels<T>& kernels, const Factor& b);
+
+  bool is_packed() const { return packed_ != nullptr; }
+  bool has_dense_columns() const { return has_dense_columns_; }
+  const T* source() const { return source_; }
+
+  // `column` starts a panel. The last panel is only as many vectors wide as it needs.
+  const T* packed(int64_t batch, int64_t column, int64_t term) const {
+    return packed_ + packed_offset(batch, column, term);
+  }
+  void pack(int64_t batch_offset, const TermBlock& block, int64_t column, T* target) const;
+
+ private:
+  int64_t whole_vectors(int64_t columns) const { return (columns + kernels_.lanes - 1) & -kernels_.lanes; }
+  int64_t panel_columns(int64_t column) const {
+    return columns_ - column < kernels_.panel_width ? columns_ - column : kernels_.panel_width;
+  }
+  int64_t packed_offset(int64_t batch, int64_t column, int64_t term) const {
+    return (batch * whole_vectors(columns_) + column) * terms_ + term * whole_vectors(panel_columns(column));
+  }
+  void pack_everything(KernelContext& context, T* target) const;
+
+  const ProductLoops& loops_;
+  const StripKernels<T>& kernels_;
+  const T* source_;
+  int64_t columns_;
+  int64_t terms_;
+  bool has_dense_columns_;
+  const T* packed_ = nullptr;
+};
+
+}  // namespace runnel::cpu
