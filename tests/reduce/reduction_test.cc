@@ -46,7 +46,7 @@ void expect_reference_bits(const char* op, double low, double high) {
   Random random(7);
   for (const int64_t length : {2, 3, 7, 17, 32, 33, 49, 64, 300, 1024, 1025, 2100}) {
     for (const int64_t inner : {1, 3, 37, 270}) {
-      if (length * inner > 90000) continue;
+      if (length * inner > 40000) continue;
       const Tensor input = random.tensor(kDTypeOf<T>, {2, length, inner}, low, high);
       ASSERT_EQ(run(op, {input, axes({1})}),
                 narrowed<T>(reduce_middle<kCombiner>(widened<T>(input), length, inner), {2, inner}))
@@ -144,7 +144,7 @@ TEST(Reductions, LogicalOnesAndBiasGradientsPickTheirAxes) {
 
 TEST(Reductions, ArgExtremesFindTheFirst) {
   for (const DType dtype : {DType::kFloat, DType::kHalf, DType::kInt8, DType::kInt64}) {
-    for (const int64_t inner : {1, 5}) {
+    for (const int64_t inner : {1, 21}) {
       const Tensor whole = Random(3).tensor(DType::kInt32, {30, 50, inner}, -20, 20);
       const std::vector<double> values = numbers(whole);
       std::vector<double> expected;

@@ -91,6 +91,18 @@ TEST(Fourier, ALineHasTheSameBitsInAnyBatch) {
   }
 }
 
+TEST(Fourier, ARealLineHasTheSameBitsInAnyBatch) {
+  for (const int64_t length : {60, 105, 106}) {
+    const int64_t bins = length / 2 + 1;
+    const Tensor lengths = Tensor::from_ints({length});
+    const Tensor signals = Random(3).tensor(DType::kFloat, {20, length});
+    const Tensor spectra = run("RFFT", {signals, lengths});
+    EXPECT_EQ(run("RFFT", {signals.part(5 * length, {length}), lengths}), spectra.part(5 * bins, {bins}));
+    EXPECT_EQ(run("IRFFT", {spectra.part(17 * bins, {bins}), lengths}),
+              run("IRFFT", {spectra, lengths}).part(17 * length, {length}));
+  }
+}
+
 TEST(Fourier, TheInputIsCutOrPaddedToTheLength) {
   const Tensor lengths = ints({2}, {3, 2});
   EXPECT_EQ(run("RFFT2D", {floats({2, 3}, {1, 2, 3, 4, 5, 6}), lengths}),

@@ -25,6 +25,18 @@ struct Fold {
 // Vectorised, for float and double.
 Fold real_fold(Combiner combiner, DType dtype);
 
+// Fold::across_rows for exactly kWidth columns: a fixed count, which the compiler vectorises.
+template <Combiner kCombiner, int kWidth, class T>
+RUNNEL_INLINE void combine_fixed_columns(const T* first, const T* rest, int depth, int64_t stride, int64_t column,
+                                         T* output) {
+  T values[kWidth];
+  for (int i = 0; i < kWidth; ++i) values[i] = first[column + i];
+  for (int k = 0; k < depth; ++k) {
+    for (int i = 0; i < kWidth; ++i) values[i] = combine<kCombiner>(values[i], rest[k * stride + column + i]);
+  }
+  for (int i = 0; i < kWidth; ++i) output[column + i] = canonical(values[i]);
+}
+
 template <Combiner kCombiner, class T>
 Fold scalar_fold() {
   const auto short_rows = [](const void* input, int64_t rows, int length, void* output) {
@@ -32,13 +44,16 @@ Fold scalar_fold() {
       static_cast<T*>(output)[row] = reduce_block<kCombiner>(static_cast<const T*>(input) + row * length, length);
     }
   };
-  const auto across_rows = [](const void* first, const void* rest, int depth, int64_t stride, int64_t width,
-                              void* output) {
-    for (int64_t i = 0; i < width; ++i) {
-      T value = static_cast<const T*>(first)[i];
-      for (int k = 0; k < depth; ++k) value = combine<kCombiner>(value, static_cast<const T*>(rest)[k * stride + i]);
-      static_cast<T*>(output)[i] = canonical(value);
-    }
+  const auto across_rows = [](const void* first_row, const void* other_rows, int depth, int64_t stride, int64_t width,
+                              void* output_row) {
+    constexpr int kStep = 16 / sizeof(T);
+    const T* first = static_cast<const T*>(first_row);
+    const T* rest = static_cast<const T*>(other_rows);
+    T* output = static_cast<T*>(output_row);
+    int64_t i = 0;
+    for (; i + kStep <= width; i += kStep)
+      combine_fixed_columns<kCombiner, kStep>(first, rest, depth, stride, i, output);
+    for (; i < width; ++i) combine_fixed_columns<kCombiner, 1>(first, rest, depth, stride, i, output);
   };
   return {sizeof(T), short_rows, across_rows};
 }

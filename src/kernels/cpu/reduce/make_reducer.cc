@@ -99,7 +99,8 @@ Reducer plain_reducer() {
 template <Statistic kStatistic, class T, class Accumulator>
 Reducer squaring_reducer() {
   Reducer reducer = bare_reducer<Combiner::kSum, T, Accumulator>();
-  reducer.load = convert_each<T, Accumulator, squared_magnitude<T, Accumulator>>;
+  reducer.load =
+      std::is_same_v<T, float> ? square_floats : convert_each<T, Accumulator, squared_magnitude<T, Accumulator>>;
   reducer.finish = finish_each<T, Accumulator, kStatistic>;
   return reducer;
 }

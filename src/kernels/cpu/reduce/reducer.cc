@@ -118,7 +118,11 @@ struct Pass {
     const int64_t tiles = ceil_div(split.inner, width);
     context.parallel_for(split.outer * blocks * tiles, column_cost * width / kBytesPerCycle + 60,
                          [&](int64_t first, int64_t last) {
-                           for (int64_t i = first; i < last; ++i) reduce_tile(i / tiles, i % tiles * width, width);
+                           int64_t block = first / tiles;
+                           for (int64_t i = first; i < last; ++i) {
+                             if (i == (block + 1) * tiles) ++block;
+                             reduce_tile(block, (i - block * tiles) * width, width);
+                           }
                          });
   }
 
@@ -132,10 +136,13 @@ struct Pass {
     return lesser(width, split.inner);
   }
 
-  // A block's index counts over [outer, blocks].
-  int64_t first_row(int64_t block) const { return block / blocks * split.length + block % blocks * kReductionBlock; }
+  // A block's index counts over [outer, blocks]. Tiny blocks come only one to a run, and would feel a division.
+  int64_t start_in_run(int64_t block) const { return blocks == 1 ? 0 : block % blocks * kReductionBlock; }
+  int64_t first_row(int64_t block) const {
+    return (blocks == 1 ? block : block / blocks) * split.length + start_in_run(block);
+  }
   int block_length(int64_t block) const {
-    return static_cast<int>(lesser(split.length - block % blocks * kReductionBlock, kReductionBlock));
+    return static_cast<int>(lesser(split.length - start_in_run(block), kReductionBlock));
   }
 
   void reduce_rows(int64_t block, int64_t last) const {

@@ -1,6 +1,4 @@
-// The ops that reduce a set of axes, and those that find an extreme along one.
-#include <cstring>
-
+// The ops that reduce a set of axes.
 #include "backend/kernel_table.h"
 #include "geometry/reduction.h"
 #include "kernels/cpu/reduce/reducer.h"
@@ -62,101 +60,6 @@ class BiasAddGrad {
   std::string data_format_;
 };
 
-template <class T>
-RUNNEL_INLINE bool is_extreme(T value, T extreme) {
-  // A NaN anywhere is the extreme.
-  return (widen(value) == widen(extreme)) | is_nan(widen(value));  // NOLINT(readability-implicit-bool-conversion)
-}
-
-// `extreme` is one of the values.
-template <class T>
-int64_t find_in_row(const T* values, int64_t length, T extreme) {
-  constexpr int kStep = 16;  // a fixed count, which the compiler vectorises
-  int64_t position = 0;
-  for (; position + kStep < length; position += kStep) {
-    int found = 0;
-    for (int j = 0; j < kStep; ++j) found |= static_cast<int>(is_extreme(values[position + j], extreme));
-    if (found != 0) break;
-  }
-  while (!is_extreme(values[position], extreme)) ++position;
-  return position;
-}
-
-// Where the extremes [first, last) of the [outer, inner] results first stand.
-template <class T>
-void find_extremes(const void* input, const void* results, AxisSplit split, int64_t first, int64_t last,
-                   int64_t* positions) {
-  const T* values = static_cast<const T*>(input);
-  const T* extremes = static_cast<const T*>(results);
-  if (split.inner == 1) {
-    for (int64_t i = first; i < last; ++i)
-      positions[i] = find_in_row(values + i * split.length, split.length, extremes[i]);
-    return;
-  }
-  while (first < last) {
-    const int64_t column = first % split.inner;
-    const int64_t width = last - first < split.inner - column ? last - first : split.inner - column;
-    for (int64_t k = split.length - 1; k >= 0; --k) {
-      const T* row = values + (first - column) * split.length + k * split.inner + column;
-      for (int64_t i = 0; i < width; ++i) {
-        positions[first + i] = is_extreme(row[i], extremes[first + i]) ? k : positions[first + i];
-      }
-    }
-    first += width;
-  }
-}
-
-// Reduces first, which is vectorised for any axis, and then looks for the result.
-class ArgExtreme {
- public:
-  ArgExtreme(const KernelSetup& setup, Statistic statistic) : reducer_(make_reducer(statistic, setup.dtype)) {
-    if (is_floating(setup.dtype)) {
-      dispatch(FloatTypes{}, setup.dtype, [&]<class T>() { find_ = find_extremes<T>; });
-    } else {
-      const size_t size = element_size(setup.dtype);
-      find_ = size == 1   ? find_extremes<uint8_t>
-              : size == 2 ? find_extremes<uint16_t>
-              : size == 4 ? find_extremes<uint32_t>
-                          : find_extremes<uint64_t>;
-    }
-  }
-
-  void operator()(KernelContext& context) const {
-    const TensorView input = context.input(0);
-    const Dims shape = input.shape();
-    const int axis = canonical_axis(context.input(1).to_int("the axis"), input.rank());
-    require(shape[axis] > 0, "axis ", axis, " of shape ", shape, " is empty, so it has no extreme");
-    const Dims mask = reduction_mask({axis}, input.rank());
-    const MutableTensorView output = context.allocate_output(0, reduced_shape(shape, mask, false));
-    if (output.size() == 0) return;
-
-    void* extremes = context.scratch<char>(output.size() * reducer_.input_size);
-    reduce(context, reducer_, input.raw(), shape, mask, extremes);
-    const bool is_wide = output.dtype() == DType::kInt64;
-    int64_t* positions = is_wide ? output.data<int64_t>() : context.scratch<int64_t>(output.size());
-    const AxisSplit split = split_around(shape, axis, axis + 1);
-    context.parallel_for(output.size(), split.length, [&](int64_t first, int64_t last) {
-      std::memset(positions + first, 0, (last - first) * sizeof(int64_t));
-      find_(input.raw(), extremes, split, first, last, positions);
-    });
-    if (!is_wide) store_narrow(positions, output);
-  }
-
- private:
-  static void store_narrow(const int64_t* positions, const MutableTensorView& output) {
-    dispatch(Types<int32_t, int16_t, uint16_t>{}, output.dtype(), [&]<class Index>() {
-      for (int64_t i = 0; i < output.size(); ++i) {
-        const int64_t position = positions[i];
-        require(static_cast<Index>(position) == position, "position ", position, " does not fit in ", kDTypeOf<Index>);
-        output.data<Index>()[i] = static_cast<Index>(position);
-      }
-    });
-  }
-
-  Reducer reducer_;
-  decltype(&find_extremes<float>) find_ = nullptr;
-};
-
 }  // namespace
 
 void register_reduction_kernels(KernelTable& table) {
@@ -173,8 +76,6 @@ void register_reduction_kernels(KernelTable& table) {
   add_reduction("All", Statistic::kMinimum);
   table.add_untyped<L2Loss>("L2Loss").types(FloatTypes::kSet);
   table.add_untyped<BiasAddGrad>("BiasAddGrad").types(NumericTypes::kSet);
-  table.add_untyped<ArgExtreme>("ArgMax", Statistic::kMaximum).types(RealTypes::kSet | DType::kBool).host_inputs({1});
-  table.add_untyped<ArgExtreme>("ArgMin", Statistic::kMinimum).types(RealTypes::kSet | DType::kBool).host_inputs({1});
 }
 
 }  // namespace runnel::cpu

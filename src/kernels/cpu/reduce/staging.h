@@ -27,6 +27,9 @@ void convert_each(const void* input, int64_t count, void* output) {
   for (; i < count; ++i) to[i] = kConvert(from[i]);
 }
 
+// A conversion for the float norms, vectorised for the active target.
+void square_floats(const void* input, int64_t count, void* output);
+
 // Elements [first, first + count) of a tensor of any real dtype.
 void load_floats(const TensorView& input, int64_t first, int64_t count, float* output);
 

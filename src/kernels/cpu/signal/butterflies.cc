@@ -17,6 +17,15 @@ struct Lanes {
   hn::Vec<D> re;
   hn::Vec<D> im;
 
+  static HWY_INLINE Lanes load(Planes<Real> planes, int64_t i) {
+    return {hn::LoadU(D(), planes.re + i), hn::LoadU(D(), planes.im + i)};
+  }
+  HWY_INLINE void store(Planes<Real> planes, int64_t i) const {
+    hn::StoreU(re, D(), planes.re + i);
+    hn::StoreU(im, D(), planes.im + i);
+  }
+
+  HWY_INLINE Lanes conjugated() const { return {re, hn::Neg(im)}; }
   HWY_INLINE Lanes plus(Lanes other) const { return {hn::Add(re, other.re), hn::Add(im, other.im)}; }
   HWY_INLINE Lanes minus(Lanes other) const { return {hn::Sub(re, other.re), hn::Sub(im, other.im)}; }
   HWY_INLINE Lanes plus_i_times(Lanes other) const { return {hn::Sub(re, other.im), hn::Add(im, other.re)}; }
@@ -24,6 +33,7 @@ struct Lanes {
   HWY_INLINE Lanes times(Real factor) const {
     return {hn::Mul(re, hn::Set(D(), factor)), hn::Mul(im, hn::Set(D(), factor))};
   }
+  HWY_INLINE Lanes times(Complex<Real> factor) const { return times(factor.re).plus_i_times(times(factor.im)); }
 };
 
 // One group's inputs and outputs, at one vector of the width.
@@ -35,16 +45,9 @@ struct Butterfly {
   int64_t output_stride;
   const Complex<Real>* twiddles;
 
-  HWY_INLINE Lanes<D> read(int j) const {
-    return {hn::LoadU(D(), input.re + j * input_stride), hn::LoadU(D(), input.im + j * input_stride)};
-  }
-  HWY_INLINE void write(int k, Lanes<D> value) const {
-    hn::StoreU(value.re, D(), output.re + k * output_stride);
-    hn::StoreU(value.im, D(), output.im + k * output_stride);
-  }
-  HWY_INLINE void write_turned(int k, Lanes<D> value) const {
-    write(k, value.times(twiddles[k - 1].re).plus_i_times(value.times(twiddles[k - 1].im)));
-  }
+  HWY_INLINE Lanes<D> read(int j) const { return Lanes<D>::load(input, j * input_stride); }
+  HWY_INLINE void write(int k, Lanes<D> value) const { value.store(output, k * output_stride); }
+  HWY_INLINE void write_turned(int k, Lanes<D> value) const { write(k, value.times(twiddles[k - 1])); }
 
   HWY_INLINE void radix_2() const {
     const Lanes<D> a = read(0);
@@ -89,39 +92,113 @@ struct Butterfly {
   }
 };
 
-// The width is at least one vector. The last vector may overlap its neighbour, and then writes the same values again.
-template <class D, class Real>
-HWY_INLINE void run_stage_with(D d, FftStage<Real> stage, int64_t width, Planes<Real> input, Planes<Real> output) {
-  const int64_t lanes = hn::Lanes(d);
-  for (int64_t group = 0; group < stage.groups; ++group) {
-    for (int64_t next = 0; next < width; next += lanes) {
-      const int64_t column = next + lanes <= width ? next : width - lanes;
-      const Butterfly<D> butterfly{input.from(group * width + column), stage.groups * width,
-                                   output.from(group * stage.radix * width + column), width,
-                                   stage.twiddles + group * (stage.radix - 1)};
-      if (stage.radix == 4) {
-        butterfly.radix_4();
-      } else if (stage.radix == 2) {
-        butterfly.radix_2();
-      } else {
-        butterfly.odd_radix(stage.radix, stage.roots);
-      }
+// Each step has `at(d, row, column)`, which computes one vector of a row.
+template <class Real>
+struct StageStep {
+  FftStage<Real> stage;
+  int64_t width;
+  Planes<Real> input;
+  Planes<Real> output;
+
+  template <class D>
+  HWY_INLINE void at(D /*d*/, int64_t group, int64_t column) const {
+    const Butterfly<D> butterfly{input.from(group * width + column), stage.groups * width,
+                                 output.from(group * stage.radix * width + column), width,
+                                 stage.twiddles + group * (stage.radix - 1)};
+    if (stage.radix == 4) {
+      butterfly.radix_4();
+    } else if (stage.radix == 2) {
+      butterfly.radix_2();
+    } else {
+      butterfly.odd_radix(stage.radix, stage.roots);
     }
   }
+};
+
+template <class Real>
+struct MultiplyStep {
+  const Complex<Real>* factors;
+  int64_t width;
+  Planes<Real> input;
+  Planes<Real> output;
+
+  template <class D>
+  HWY_INLINE void at(D /*d*/, int64_t j, int64_t column) const {
+    Lanes<D>::load(input, j * width + column).times(factors[j]).store(output, j * width + column);
+  }
+};
+
+template <class Real>
+struct UntangleStep {
+  const Complex<Real>* roots;
+  int64_t root_step;
+  int64_t half;
+  int64_t width;
+  Planes<Real> input;
+  Planes<Real> output;
+
+  template <class D>
+  HWY_INLINE void at(D /*d*/, int64_t k, int64_t column) const {
+    const Lanes<D> bin = Lanes<D>::load(input, k * width + column);
+    const Lanes<D> mirror = Lanes<D>::load(input, (half - k) * width + column).conjugated();
+    bin.plus(mirror).minus_i_times(bin.minus(mirror).times(roots[k * root_step])).store(output, k * width + column);
+  }
+};
+
+// The width is at least one vector. The last vector may overlap its neighbour, and then writes the same values again.
+template <class D, class Step>
+HWY_INLINE void sweep_with(D d, Step step, int64_t first_row, int64_t last_row) {
+  const int64_t lanes = hn::Lanes(d);
+  for (int64_t row = first_row; row < last_row; ++row) {
+    for (int64_t next = 0; next < step.width; next += lanes)
+      step.at(d, row, next + lanes <= step.width ? next : step.width - lanes);
+  }
+}
+
+template <template <class> class Step, class Real>
+HWY_INLINE void sweep(Step<Real> step, int64_t first_row, int64_t last_row) {
+  const hn::ScalableTag<Real> full;
+  if constexpr (hn::MaxLanes(full) > 1) {
+    if (step.width >= static_cast<int64_t>(hn::Lanes(full))) return sweep_with(full, step, first_row, last_row);
+  }
+  if constexpr (hn::MaxLanes(full) > 4) {
+    if (step.width >= 4) return sweep_with(hn::CappedTag<Real, 4>(), step, first_row, last_row);
+  }
+  sweep_with(hn::CappedTag<Real, 1>(), step, first_row, last_row);
+}
+
+template <class Real>
+void run_stage(const FftStage<Real>& stage, int64_t width, Planes<Real> input, Planes<Real> output) {
+  sweep(StageStep<Real>{stage, width, input, output}, 0, stage.groups);
+}
+
+template <class Real>
+void multiply_lines(Planes<Real> input, const Complex<Real>* factors, int64_t count, int64_t lines,
+                    Planes<Real> output) {
+  sweep(MultiplyStep<Real>{factors, lines, input, output}, 0, count);
+}
+
+template <class Real>
+void untangle(Planes<Real> input, const Complex<Real>* roots, int64_t root_step, int64_t half, int64_t lines,
+              Planes<Real> output) {
+  sweep(UntangleStep<Real>{roots, root_step, half, lines, input, output}, 1, half);
+}
+
+template <class Real>
+void scale(Real* values, int64_t count, Real factor) {
+  const hn::ScalableTag<Real> d;
+  const int64_t lanes = hn::Lanes(d);
+  int64_t i = 0;
+  for (; i + lanes <= count; i += lanes)
+    hn::StoreU(canonical_lanes(hn::Mul(hn::LoadU(d, values + i), hn::Set(d, factor))), d, values + i);
+  for (; i < count; ++i) values[i] = canonical(values[i] * factor);
 }
 
 }  // namespace
 
 template <class Real>
-void run_stage(const FftStage<Real>& stage, int64_t width, Planes<Real> input, Planes<Real> output) {
-  const hn::ScalableTag<Real> full;
-  if constexpr (hn::MaxLanes(full) > 1) {
-    if (width >= static_cast<int64_t>(hn::Lanes(full))) return run_stage_with(full, stage, width, input, output);
-  }
-  if constexpr (hn::MaxLanes(full) > 4) {
-    if (width >= 4) return run_stage_with(hn::CappedTag<Real, 4>(), stage, width, input, output);
-  }
-  run_stage_with(hn::CappedTag<Real, 1>(), stage, width, input, output);
+FftLoops<Real> fft_loops() {
+  return {run_stage<Real>, multiply_lines<Real>, untangle<Real>, scale<Real>};
 }
 
 }  // namespace runnel::cpu::HWY_NAMESPACE
@@ -131,11 +208,11 @@ HWY_AFTER_NAMESPACE();
 namespace runnel::cpu {
 
 template <class Real>
-void run_stage(const FftStage<Real>& stage, int64_t width, Planes<Real> input, Planes<Real> output) {
-  RUNNEL_FOR_TARGET(run_stage<Real>)(stage, width, input, output);
+FftLoops<Real> fft_loops() {
+  return RUNNEL_FOR_TARGET(fft_loops<Real>)();
 }
-template void run_stage(const FftStage<float>&, int64_t, Planes<float>, Planes<float>);
-template void run_stage(const FftStage<double>&, int64_t, Planes<double>, Planes<double>);
+template FftLoops<float> fft_loops();
+template FftLoops<double> fft_loops();
 
 }  // namespace runnel::cpu
 #endif

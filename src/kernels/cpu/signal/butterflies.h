@@ -1,4 +1,5 @@
-// One stage of a Stockham FFT, which sorts as it goes and so needs no bit reversal.
+// The vectorised steps of the FFT. They work on interleaved lines, where value j of line b is at j * lines + b, and
+// vectors run across the lines, so every lane does the same arithmetic as scalar code would.
 #pragma once
 
 #include <cstdint>
@@ -26,8 +27,8 @@ struct Planes {
   Planes swapped() const { return {im, re}; }
 };
 
+// One stage of a Stockham FFT, which sorts as it goes and so needs no bit reversal.
 // Reads [radix, groups, width] and writes [groups, radix, width]: a DFT over the radix, then a twiddle on each result.
-// Vectors run along the width, so every lane does the same arithmetic as scalar code would.
 template <class Real>
 struct FftStage {
   int radix;  // 2, 4 or odd
@@ -36,7 +37,21 @@ struct FftStage {
   const Complex<Real>* roots;     // the radix's own roots of unity
 };
 
+// Inputs and outputs never overlap, except in `scale`.
 template <class Real>
-void run_stage(const FftStage<Real>& stage, int64_t width, Planes<Real> input, Planes<Real> output);
+struct FftLoops {
+  void (*run_stage)(const FftStage<Real>& stage, int64_t width, Planes<Real> input, Planes<Real> output);
+  // Multiplies value j of each line by factors[j].
+  void (*multiply)(Planes<Real> input, const Complex<Real>* factors, int64_t count, int64_t lines, Planes<Real> output);
+  // A real signal of even length is transformed as `half` complex values. This turns bins 1 to half - 1 of either
+  // spectrum into twice those of the other. Bin k takes roots[k * root_step].
+  void (*untangle)(Planes<Real> input, const Complex<Real>* roots, int64_t root_step, int64_t half, int64_t lines,
+                   Planes<Real> output);
+  // Also makes NaNs canonical.
+  void (*scale)(Real* values, int64_t count, Real factor);
+};
+
+template <class Real>
+FftLoops<Real> fft_loops();
 
 }  // namespace runnel::cpu

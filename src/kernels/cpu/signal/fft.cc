@@ -1,5 +1,8 @@
 #include "kernels/cpu/signal/fft.h"
 
+#include <cstring>
+#include <utility>
+
 #include "geometry/signal.h"
 #include "kernels/cpu/signal/fft_plan.h"
 #include "numerics/scalar.h"
@@ -8,57 +11,147 @@ namespace runnel::cpu {
 namespace {
 
 // Lines are interleaved to fill the vectors of the first stages, as long as they fit in the second-level cache.
-constexpr int64_t kMaxInterleavedLines = 16;
-constexpr int64_t kWorkBytes = 256 * 1024;
+constexpr int64_t kMaxLines = 16;
+constexpr int64_t kWorkBytes = 512 * 1024;
 
-// One of several interleaved lines.
+// Four rows of four values change places with their columns, by shuffles that every CPU has.
 template <class Real>
-struct Line {
-  Planes<Real> planes;
-  int64_t stride;
+RUNNEL_INLINE void transpose_four(const Real* const (&from)[4], Real* const (&to)[4]) {
+  using Four [[gnu::vector_size(4 * sizeof(Real))]] = Real;
+  Four rows[4];
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) std::memcpy(&rows[i], from[i], sizeof(Four));
+  const Four low[2] = {{rows[0][0], rows[1][0], rows[0][1], rows[1][1]},
+                       {rows[2][0], rows[3][0], rows[2][1], rows[3][1]}};
+  const Four high[2] = {{rows[0][2], rows[1][2], rows[0][3], rows[1][3]},
+                        {rows[2][2], rows[3][2], rows[2][3], rows[3][3]}};
+  const Four columns[4] = {{low[0][0], low[0][1], low[1][0], low[1][1]},
+                           {low[0][2], low[0][3], low[1][2], low[1][3]},
+                           {high[0][0], high[0][1], high[1][0], high[1][1]},
+                           {high[0][2], high[0][3], high[1][2], high[1][3]}};
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) std::memcpy(to[i], &columns[i], sizeof(Four));
+}
 
-  Complex<Real> get(int64_t j) const { return planes.get(j * stride); }
-  void set(int64_t j, Complex<Real> value) const { planes.set(j * stride, value); }
+// A few consecutive lines of a tensor, interleaved in work memory.
+template <class Real>
+class LineBatch {
+ public:
+  LineBatch(const FftPlan<Real>& plan, int64_t most_lines)
+      : plan_(plan),
+        // Room for a real signal's last bin. The odd cache line keeps the planes out of each other's cache sets.
+        plane_size_((plan.work_length() + 1) * most_lines + 16),
+        memory_(new Real[4 * plane_size_ + 16]) {
+    Real* aligned = memory_.get() + (-reinterpret_cast<uintptr_t>(memory_.get()) % 64) / sizeof(Real);
+    data_ = {aligned, aligned + plane_size_};
+    spare_ = data_.from(2 * plane_size_);
+  }
+
+  void select(int64_t first, int64_t lines) {
+    first_ = first;
+    lines_ = lines;
+  }
+  int64_t first() const { return first_; }
+  int64_t lines() const { return lines_; }
+  Complex<Real> get(int64_t j, int64_t line) const { return data_.get(j * lines_ + line); }
+  void set(int64_t j, int64_t line, Complex<Real> value) const { data_.set(j * lines_ + line, value); }
+
+  // The tensor is [outer, length, inner] pairs of a real and an imaginary part.
+  void load(const Real* pairs, int64_t length, int64_t inner = 1) const { move(pairs, length, inner); }
+  void store(Real* pairs, int64_t length, Real factor, int64_t inner = 1) const {
+    plan_.loops().scale(data_.re, length * lines_, factor);
+    plan_.loops().scale(data_.im, length * lines_, factor);
+    move(pairs, length, inner);
+  }
+
+  // Without scaling.
+  void transform(Direction direction) {
+    if (direction == Direction::kInverse) data_ = data_.swapped();
+    plan_.forward(lines_, data_, spare_);
+    if (direction == Direction::kInverse) data_ = data_.swapped();
+  }
+
+  // From the transform of a real signal's pairs to twice its spectrum, or back. The two real bins share value 0.
+  void untangle(Direction direction) {
+    const int64_t half = plan_.length();
+    const bool is_forward = direction == Direction::kForward;
+    plan_.loops().untangle(data_, plan_.half_turn() + (is_forward ? 0 : half), is_forward ? 1 : -1, half, lines_,
+                           spare_);
+    for (int64_t line = 0; line < lines_; ++line) {
+      const Real a = data_.re[line];
+      const Real b = is_forward ? data_.im[line] : data_.re[half * lines_ + line];
+      if (is_forward) {
+        spare_.set(line, {2 * (a + b), 0});
+        spare_.set(half * lines_ + line, {2 * (a - b), 0});
+      } else {
+        spare_.set(line, {a + b, a - b});
+      }
+    }
+    std::swap(data_, spare_);
+  }
+
+ private:
+  // Out of the tensor if it is const, and otherwise into it.
+  template <class Part>
+  void move(Part* pairs, int64_t length, int64_t inner) const {
+    Part* starts[kMaxLines];
+    for (int64_t line = 0; line < lines_; ++line) {
+      const int64_t column = (first_ + line) % inner;
+      starts[line] = pairs + 2 * ((first_ + line - column) * length + column);
+    }
+    int64_t j = 0;
+    if (std::is_same_v<Real, float> && inner == 1 && lines_ % 4 == 0) {
+      for (; j + 2 <= length; j += 2) {
+        for (int64_t line = 0; line < lines_; line += 4) {
+          Part* const in_tensor[4] = {starts[line] + 2 * j, starts[line + 1] + 2 * j, starts[line + 2] + 2 * j,
+                                      starts[line + 3] + 2 * j};
+          const Planes<Real> at = data_.from(j * lines_ + line);
+          Real* const in_planes[4] = {at.re, at.im, at.re + lines_, at.im + lines_};
+          if constexpr (std::is_const_v<Part>) {
+            transpose_four<Real>(in_tensor, in_planes);
+          } else {
+            transpose_four<Real>(in_planes, in_tensor);
+          }
+        }
+      }
+    }
+    for (; j < length; ++j) {
+      for (int64_t line = 0; line < lines_; ++line) {
+        Part* pair = starts[line] + 2 * j * inner;
+        if constexpr (std::is_const_v<Part>) {
+          set(j, line, {pair[0], pair[1]});
+        } else {
+          pair[0] = get(j, line).re;
+          pair[1] = get(j, line).im;
+        }
+      }
+    }
+  }
+
+  const FftPlan<Real>& plan_;
+  int64_t plane_size_;
+  std::unique_ptr<Real[]> memory_;
+  Planes<Real> data_;
+  Planes<Real> spare_;
+  int64_t first_ = 0;
+  int64_t lines_ = 0;
 };
 
-// Transforms, without scaling, what `load` puts in each line, and hands the result to `store`.
+// Calls `work` on batches that cover `count` lines, each with a complex transform of this length.
 template <class Real>
-void transform_lines(KernelContext& context, const FftPlan<Real>& plan, Direction direction, int64_t count,
-                     Callback<int64_t, Line<Real>> load, Callback<int64_t, Line<Real>> store) {
-  int64_t most_lines = kMaxInterleavedLines;
-  while (most_lines > 1 && plan.work_length() * most_lines * 4 * int64_t{sizeof(Real)} > kWorkBytes) most_lines /= 4;
-  if (most_lines > count) most_lines = count;
-  context.parallel_for(
-      ceil_div(count, most_lines), plan.work_length() * most_lines * 12, [&](int64_t first, int64_t last) {
-        // The odd cache line keeps the planes from falling in the same cache sets.
-        const int64_t plane_size = plan.work_length() * most_lines + 16;
-        const std::unique_ptr<Real[]> memory(new Real[4 * plane_size]);
-        Planes<Real> data{memory.get(), memory.get() + plane_size};
-        Planes<Real> spare = data.from(2 * plane_size);
-        for (int64_t start = first * most_lines; start < last * most_lines; start += most_lines) {
-          const int64_t lines = count - start < most_lines ? count - start : most_lines;
-          const auto line = [&](int64_t i) {
-            return Line<Real>{(direction == Direction::kInverse ? data.swapped() : data).from(i), lines};
-          };
-          for (int64_t i = 0; i < lines; ++i) load(start + i, line(i));
-          plan.forward(lines, data, spare);
-          for (int64_t i = 0; i < lines; ++i) store(start + i, line(i));
-        }
-      });
-}
-
-template <class Real>
-Complex<Real> scaled(Complex<Real> value, Real factor) {
-  return canonical(Complex<Real>{value.re * factor, value.im * factor});
-}
-
-// A real signal of even length is transformed as half as many complex values. With `mirror` from the opposite bin, this
-// turns a bin of either spectrum into twice that of the other; going back, `root` is negated and conjugated.
-template <class Real>
-Complex<Real> untangle(Complex<Real> bin, Complex<Real> mirror, Complex<Real> root) {
-  const Complex<Real> even = add(bin, conjugate(mirror));
-  const Complex<Real> odd = multiply(subtract(bin, conjugate(mirror)), root);
-  return {even.re + odd.im, even.im - odd.re};
+void for_each_batch(KernelContext& context, int64_t length, int64_t count, Callback<LineBatch<Real>&> work) {
+  const auto plan = FftPlan<Real>::cached(length);
+  int64_t most_lines = kMaxLines * sizeof(float) / sizeof(Real);  // one vector of the widest target
+  while (most_lines > 1 && plan->work_length() * most_lines * 4 * int64_t{sizeof(Real)} > kWorkBytes) most_lines /= 2;
+  most_lines = minimum(most_lines, count);
+  context.parallel_for(ceil_div(count, most_lines), plan->work_length() * most_lines * 10,
+                       [&](int64_t first, int64_t last) {
+                         LineBatch<Real> batch(*plan, most_lines);
+                         for (int64_t start = first * most_lines; start < last * most_lines; start += most_lines) {
+                           batch.select(start, minimum(count - start, most_lines));
+                           work(batch);
+                         }
+                       });
 }
 
 }  // namespace
@@ -66,89 +159,61 @@ Complex<Real> untangle(Complex<Real> bin, Complex<Real> mirror, Complex<Real> ro
 template <class Real>
 void Fourier<Real>::complex(KernelContext& context, Direction direction, const Complex<Real>* input, AxisSplit split,
                             Complex<Real>* output) {
-  const auto start_of = [&](int64_t line) {
-    return line / split.inner * split.length * split.inner + line % split.inner;
-  };
   const Real scale = direction == Direction::kInverse ? 1 / static_cast<Real>(split.length) : 1;
-  transform_lines<Real>(
-      context, *FftPlan<Real>::cached(split.length), direction, split.outer * split.inner,
-      [&](int64_t index, Line<Real> line) {
-        const Complex<Real>* values = input + start_of(index);
-        for (int64_t j = 0; j < split.length; ++j) line.set(j, values[j * split.inner]);
-      },
-      [&](int64_t index, Line<Real> line) {
-        Complex<Real>* results = output + start_of(index);
-        for (int64_t k = 0; k < split.length; ++k) results[k * split.inner] = scaled(line.get(k), scale);
-      });
+  for_each_batch<Real>(context, split.length, split.outer * split.inner, [&](LineBatch<Real>& batch) {
+    batch.load(reinterpret_cast<const Real*>(input), split.length, split.inner);
+    batch.transform(direction);
+    batch.store(reinterpret_cast<Real*>(output), split.length, scale, split.inner);
+  });
 }
 
 template <class Real>
 void Fourier<Real>::real_forward(KernelContext& context, const Real* input, int64_t rows, int64_t length,
                                  Complex<Real>* output) {
-  const bool is_packed = length % 2 == 0;
-  const int64_t half = length / 2;
-  const auto plan = FftPlan<Real>::cached(is_packed ? half : length);
-  const Complex<Real>* roots = plan->half_turn();
-  transform_lines<Real>(
-      context, *plan, Direction::kForward, rows,
-      [&](int64_t row, Line<Real> line) {
-        const Real* samples = input + row * length;
-        if (is_packed) {
-          for (int64_t j = 0; j < half; ++j) line.set(j, {samples[2 * j], samples[2 * j + 1]});
-        } else {
-          for (int64_t j = 0; j < length; ++j) line.set(j, {samples[j], 0});
-        }
-      },
-      [&](int64_t row, Line<Real> line) {
-        Complex<Real>* bins = output + row * half_spectrum_length(length);
-        const Complex<Real> first = line.get(0);
-        if (is_packed) {
-          bins[0] = {canonical(first.re + first.im), 0};
-          bins[half] = {canonical(first.re - first.im), 0};
-          for (int64_t k = 1; k < half; ++k)
-            bins[k] = scaled(untangle(line.get(k), line.get(half - k), roots[k]), Real(0.5));
-        } else {
-          bins[0] = {canonical(first.re), 0};
-          for (int64_t k = 1; k <= half; ++k) bins[k] = canonical(line.get(k));
-        }
-      });
+  const int64_t bins = half_spectrum_length(length);
+  if (length % 2 == 0) {
+    return for_each_batch<Real>(context, length / 2, rows, [&](LineBatch<Real>& batch) {
+      batch.load(input, length / 2);
+      batch.transform(Direction::kForward);
+      batch.untangle(Direction::kForward);
+      batch.store(reinterpret_cast<Real*>(output), bins, 0.5);
+    });
+  }
+  for_each_batch<Real>(context, length, rows, [&](LineBatch<Real>& batch) {
+    for (int64_t line = 0; line < batch.lines(); ++line) {
+      for (int64_t j = 0; j < length; ++j) batch.set(j, line, {input[(batch.first() + line) * length + j], 0});
+    }
+    batch.transform(Direction::kForward);
+    for (int64_t line = 0; line < batch.lines(); ++line) batch.set(0, line, {batch.get(0, line).re, 0});
+    batch.store(reinterpret_cast<Real*>(output), bins, 1);
+  });
 }
 
 template <class Real>
 void Fourier<Real>::real_inverse(KernelContext& context, const Complex<Real>* input, int64_t rows, int64_t length,
                                  Real* output) {
-  const bool is_packed = length % 2 == 0;
-  const int64_t half = length / 2;
-  const auto plan = FftPlan<Real>::cached(is_packed ? half : length);
-  const Complex<Real>* roots = plan->half_turn();
+  const int64_t bins = half_spectrum_length(length);
   const Real scale = 1 / static_cast<Real>(length);
-  transform_lines<Real>(
-      context, *plan, Direction::kInverse, rows,
-      [&](int64_t row, Line<Real> line) {
-        const Complex<Real>* bins = input + row * half_spectrum_length(length);
-        if (is_packed) {
-          line.set(0, {bins[0].re + bins[half].re, bins[0].re - bins[half].re});
-          for (int64_t k = 1; k < half; ++k) line.set(k, untangle(bins[k], bins[half - k], roots[half - k]));
-        } else {
-          line.set(0, {bins[0].re, 0});
-          for (int64_t k = 1; k <= half; ++k) {
-            line.set(k, bins[k]);
-            line.set(length - k, conjugate(bins[k]));
-          }
-        }
-      },
-      [&](int64_t row, Line<Real> line) {
-        Real* samples = output + row * length;
-        if (is_packed) {
-          for (int64_t j = 0; j < half; ++j) {
-            const Complex<Real> pair = scaled(line.get(j), scale);
-            samples[2 * j] = pair.re;
-            samples[2 * j + 1] = pair.im;
-          }
-        } else {
-          for (int64_t j = 0; j < length; ++j) samples[j] = canonical(line.get(j).re * scale);
-        }
-      });
+  if (length % 2 == 0) {
+    return for_each_batch<Real>(context, length / 2, rows, [&](LineBatch<Real>& batch) {
+      batch.load(reinterpret_cast<const Real*>(input), bins);
+      batch.untangle(Direction::kInverse);
+      batch.transform(Direction::kInverse);
+      batch.store(output, length / 2, scale);
+    });
+  }
+  for_each_batch<Real>(context, length, rows, [&](LineBatch<Real>& batch) {
+    batch.load(reinterpret_cast<const Real*>(input), bins);
+    for (int64_t line = 0; line < batch.lines(); ++line) {
+      batch.set(0, line, {batch.get(0, line).re, 0});
+      for (int64_t k = 1; k < bins; ++k) batch.set(length - k, line, conjugate(batch.get(k, line)));
+    }
+    batch.transform(Direction::kInverse);
+    for (int64_t line = 0; line < batch.lines(); ++line) {
+      Real* samples = output + (batch.first() + line) * length;
+      for (int64_t j = 0; j < length; ++j) samples[j] = canonical(batch.get(j, line).re * scale);
+    }
+  });
 }
 
 template struct Fourier<float>;

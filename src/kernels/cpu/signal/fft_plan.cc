@@ -25,14 +25,6 @@ std::vector<int> radices_of(int64_t length) {
   return radices;
 }
 
-template <class Real>
-void multiply_lines(Planes<Real> data, int64_t lines, const std::vector<Complex<Real>>& factors) {
-  int64_t i = 0;
-  for (const Complex<Real> factor : factors) {
-    for (int64_t line = 0; line < lines; ++line, ++i) data.set(i, multiply(data.get(i), factor));
-  }
-}
-
 }  // namespace
 
 Complex128 unit_root(int64_t numerator, int64_t denominator) {
@@ -118,7 +110,7 @@ void FftPlan<Real>::forward(int64_t lines, Planes<Real>& data, Planes<Real>& spa
   if (padded_) return convolve(lines, data, spare);
   int64_t width = lines;
   for (const FftStage<Real>& stage : stages_) {
-    run_stage(stage, width, data, spare);
+    loops_.run_stage(stage, width, data, spare);
     std::swap(data, spare);
     width *= stage.radix;
   }
@@ -126,16 +118,20 @@ void FftPlan<Real>::forward(int64_t lines, Planes<Real>& data, Planes<Real>& spa
 
 template <class Real>
 void FftPlan<Real>::convolve(int64_t lines, Planes<Real>& data, Planes<Real>& spare) const {
-  multiply_lines(data, lines, chirp_);
+  const auto multiply_by = [&](const std::vector<Complex<Real>>& factors) {
+    loops_.multiply(data, factors.data(), std::ssize(factors), lines, spare);
+    std::swap(data, spare);
+  };
+  multiply_by(chirp_);
   const size_t padding = (work_length() - length_) * lines * sizeof(Real);
   std::memset(data.re + length_ * lines, 0, padding);
   std::memset(data.im + length_ * lines, 0, padding);
   padded_->forward(lines, data, spare);
-  multiply_lines(data, lines, filter_spectrum_);
+  multiply_by(filter_spectrum_);
   data = data.swapped();
   padded_->forward(lines, data, spare);
   data = data.swapped();
-  multiply_lines(data, lines, chirp_);
+  multiply_by(chirp_);
 }
 
 template class FftPlan<float>;

@@ -20,14 +20,14 @@ class FftPlan {
   FftPlan& operator=(const FftPlan&) = delete;
   static std::shared_ptr<const FftPlan> cached(int64_t length);
 
+  const FftLoops<Real>& loops() const { return loops_; }
   int64_t length() const { return length_; }
   // The values per line that each plane must have room for.
   int64_t work_length() const { return padded_ ? padded_->length() : length_; }
   // unit_root(k, 2 * length) for k up to the length, which split a real signal's packed transform.
   const Complex<Real>* half_turn() const { return half_turn_.data(); }
 
-  // Transforms `lines` interleaved lines: value j of line b is at j * lines + b. The two buffers may be exchanged, and
-  // the result is in `data`.
+  // Transforms interleaved lines. The two buffers may be exchanged, and the result is in `data`.
   void forward(int64_t lines, Planes<Real>& data, Planes<Real>& spare) const;
 
  private:
@@ -37,6 +37,7 @@ class FftPlan {
   void convolve(int64_t lines, Planes<Real>& data, Planes<Real>& spare) const;
 
   int64_t length_;
+  FftLoops<Real> loops_ = fft_loops<Real>();
   std::vector<Complex<Real>> half_turn_;
   std::vector<FftStage<Real>> stages_;
   std::vector<Complex<Real>> stage_tables_;
