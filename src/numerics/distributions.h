@@ -48,17 +48,26 @@ RUNNEL_INLINE void integer_group(const PhiloxBlock& block, Unsigned lowest, Unsi
   }
 }
 
-// Normal values within two deviations. Rejection takes any number of blocks, so each group has a stretch of its own.
+// Rejection takes any number of blocks, so each group of truncated normal values has a stretch of the stream to itself.
 template <class T>
-RUNNEL_FUNCTION void truncated_normal_group(const PhiloxStream& stream, uint64_t group_index, T* group) {
-  constexpr uint64_t kBlocksPerGroup = kGroupSize<T> * 64;
-  int filled = 0;
-  for (uint64_t block = group_index * kBlocksPerGroup; filled < kGroupSize<T>; ++block) {
+inline constexpr uint64_t kBlocksPerTruncatedGroup = kGroupSize<T> * 64;
+
+// Adds the candidates that are within two deviations to a group of `filled` values, and returns its new size.
+template <class T>
+RUNNEL_INLINE int accept_normals(const Wide<T>* candidates, int count, T* group, int filled) {
+  for (int i = 0; i < count && filled < kGroupSize<T>; ++i) {
+    if (abs(candidates[i]) < 2) group[filled++] = T(candidates[i]);
+  }
+  return filled;
+}
+
+// Completes a group of `filled` values from the blocks that start at `block`.
+template <class T>
+RUNNEL_FUNCTION void complete_truncated_group(const PhiloxStream& stream, uint64_t block, T* group, int filled) {
+  for (; filled < kGroupSize<T>; ++block) {
     Wide<T> candidates[kGroupSize<T>];
     normal_group(stream.block(block), candidates);
-    for (const Wide<T> candidate : candidates) {
-      if (abs(candidate) < 2 && filled < kGroupSize<T>) group[filled++] = T(candidate);
-    }
+    filled = accept_normals(candidates, kGroupSize<T>, group, filled);
   }
 }
 

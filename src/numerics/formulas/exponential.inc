@@ -126,9 +126,8 @@ RUNNEL_INLINE V extended_exp(V head, V tail) {
   return times_power_of_two(linear.head + rest, n);
 }
 
-// With the special cases of C's pow.
 template <class V>
-RUNNEL_FORMULA V pow(V x, V y) {
+RUNNEL_INLINE V general_pow(V x, V y) {
   const V base = abs(x);
   const auto is_ordinary = base > 0 && base < infinite<V>();
   const Extended<V> logarithm = extended_log(base);
@@ -142,6 +141,16 @@ RUNNEL_FORMULA V pow(V x, V y) {
     result = select(x < 0 && is_ordinary && !is_integer, not_a_number<V>(), result);
   }
   return select(y == 0, V(1), result);
+}
+
+// With the special cases of C's pow. Squares and cubes, which are most of its use in networks, take a short cut.
+template <class V>
+RUNNEL_FORMULA V pow(V x, V y) {
+  const Extended<V> square = exact_product(x, x);
+  const V cube = mul_add(square.head, x, select(abs(square.head * x) < infinite<V>(), square.tail * x, V(0)));
+  const V product = select(y == 2, square.head, copysign(cube, x));
+  const auto is_general = y != 2 && y != 3;
+  return any(is_general) ? select(is_general, general_pow(x, y), product) : product;
 }
 
 template <class V>

@@ -8,27 +8,32 @@ namespace runnel::cpu {
 namespace {
 
 // From this length on, a call of the loop for each row costs less than copying the rows together.
-constexpr int64_t kLongRow = 64;
+constexpr int64_t kLongRow = 128;
 
+// Repeats each of `rows` consecutive elements `length` times. It writes whole chunks, so up to one past the end.
 template <int kWidth>
-void repeat_element(const void* element, char* target, int64_t count) {
-  char value[kWidth];
-  std::memcpy(value, element, kWidth);
-  for (int64_t i = 0; i < count; ++i) std::memcpy(target + i * kWidth, value, kWidth);
+void stretch_elements(const char* source, int64_t rows, int64_t length, char* target) {
+  constexpr int kChunk = 16;
+  for (int64_t row = 0; row < rows; ++row, target += length * kWidth) {
+    char chunk[kChunk];
+#pragma GCC unroll 16
+    for (int i = 0; i < kChunk; i += kWidth) std::memcpy(chunk + i, source + row * kWidth, kWidth);
+    for (int64_t i = 0; i < length * kWidth; i += kChunk) std::memcpy(target + i, chunk, kChunk);
+  }
 }
 
-void repeat_element(const void* element, int64_t width, char* target, int64_t count) {
+auto stretcher_for(int64_t width) {
   switch (width) {
     case 1:
-      return repeat_element<1>(element, target, count);
+      return &stretch_elements<1>;
     case 2:
-      return repeat_element<2>(element, target, count);
+      return &stretch_elements<2>;
     case 4:
-      return repeat_element<4>(element, target, count);
+      return &stretch_elements<4>;
     case 8:
-      return repeat_element<8>(element, target, count);
+      return &stretch_elements<8>;
     default:
-      return repeat_element<16>(element, target, count);
+      return &stretch_elements<16>;
   }
 }
 
@@ -59,10 +64,10 @@ void BroadcastReader::start(const BroadcastLayout& layout, int64_t first, int64_
   layout_ = &layout;
   width_ = static_cast<int64_t>(element_size(layout.dtype));
   tile_elements_ = kTileBytes / width_;
-  index_ = layout.sizes;
+  index_ = Dims::filled(layout.sizes.size(), 0);
   offset_ = 0;
   int64_t outer = first;
-  for (int axis = 0; axis < index_.size(); ++axis) {
+  for (int axis = 0; outer > 0; ++axis) {
     index_[axis] = outer % layout.sizes[axis];
     outer /= layout.sizes[axis];
     offset_ += index_[axis] * layout.strides[axis];
@@ -84,7 +89,7 @@ void BroadcastReader::start(const BroadcastLayout& layout, int64_t first, int64_
 ElementRun BroadcastReader::read(int64_t count) {
   if (mode_ == Mode::kInPlace) {
     const ElementRun run{position(), layout_->strides[0]};
-    advance(count);
+    advance(0, count);
     return run;
   }
   if (mode_ == Mode::kPeriodic) {
@@ -96,12 +101,12 @@ ElementRun BroadcastReader::read(int64_t count) {
   return {tile_, 1};
 }
 
-// Within the current row, or to its end.
-void BroadcastReader::advance(int64_t count) {
+// Moves along `axis`, at most to its end.
+void BroadcastReader::advance(int axis, int64_t count) {
   const int64_t* sizes = layout_->sizes.data();
   const int64_t* strides = layout_->strides.data();
   int64_t* index = index_.data();
-  for (int axis = 0; axis < index_.size(); ++axis, count = 1) {
+  for (; axis < index_.size(); ++axis, count = 1) {
     index[axis] += count;
     offset_ += count * strides[axis];
     if (index[axis] < sizes[axis]) return;
@@ -110,16 +115,20 @@ void BroadcastReader::advance(int64_t count) {
   }
 }
 
+// The two innermost axes are one stretched and one not, so whole rows are either each one element, or all the same.
 void BroadcastReader::gather(int64_t count) {
   for (int64_t done = 0; done < count;) {
     const int64_t length = minimum(row_remainder(), count - done);
+    const bool is_whole_row = length == layout_->sizes[0];
+    const int64_t rows = is_whole_row ? minimum(layout_->sizes[1] - index_[1], (count - done) / length) : 1;
+    char* target = tile_ + done * width_;
     if (layout_->strides[0] == 0) {
-      repeat_element(position(), width_, tile_ + done * width_, length);
+      stretcher_for(width_)(static_cast<const char*>(position()), rows, length, target);
     } else {
-      std::memcpy(tile_ + done * width_, position(), length * width_);
+      fill_with(position(), length * width_, target, rows * length * width_);
     }
-    advance(length);
-    done += length;
+    advance(is_whole_row ? 1 : 0, is_whole_row ? rows : length);
+    done += rows * length;
   }
 }
 

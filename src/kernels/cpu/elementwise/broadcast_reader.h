@@ -39,7 +39,7 @@ class BroadcastReader {
 
   int64_t row_remainder() const { return layout_->sizes[0] - index_[0]; }
   const void* position() const { return offset_by(layout_->data, offset_ * width_); }
-  void advance(int64_t count);
+  void advance(int axis, int64_t count);
   void gather(int64_t count);
 
   const BroadcastLayout* layout_ = nullptr;

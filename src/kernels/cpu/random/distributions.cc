@@ -30,6 +30,13 @@ struct Uniform {
   }
 };
 
+void make_normal(const PhiloxBlock* blocks, float* values, int64_t count) { normal_floats(blocks, values, count); }
+
+template <class T>
+void make_normal(const PhiloxBlock* blocks, T* values, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) numerics::normal_group(blocks[i], values + i * kGroupSize<T>);
+}
+
 template <class T>
 struct Normal {
   static constexpr int kCost = std::is_same_v<T, float> ? 24 : 200;
@@ -39,22 +46,28 @@ struct Normal {
   void operator()(const PhiloxStream& stream, int64_t first, int64_t count, T* values) const {
     PhiloxBlock blocks[kTileGroups];
     generate_blocks(stream.skipped(first), blocks, count);
-    if constexpr (std::is_same_v<T, float>) {
-      normal_floats(blocks, values, count);
-    } else {
-      for (int64_t i = 0; i < count; ++i) numerics::normal_group(blocks[i], values + i * kGroupSize<T>);
-    }
+    make_normal(blocks, values, count);
   }
 };
 
+// Most groups need only their first block, so those are transformed together.
 template <class T>
 struct TruncatedNormal {
-  static constexpr int kCost = 300;
+  static constexpr int kCost = Normal<Wide<T>>::kCost + 100;
 
   explicit TruncatedNormal(const KernelContext& /*context*/) {}
 
   void operator()(const PhiloxStream& stream, int64_t first, int64_t count, T* values) const {
-    for (int64_t i = 0; i < count; ++i) numerics::truncated_normal_group(stream, first + i, values + i * kGroupSize<T>);
+    const auto first_block = [&](int64_t i) { return (first + i) * numerics::kBlocksPerTruncatedGroup<T>; };
+    PhiloxBlock blocks[kTileGroups];
+    for (int64_t i = 0; i < count; ++i) blocks[i] = stream.block(first_block(i));
+    Wide<T> candidates[kTileGroups * kGroupSize<T>];
+    make_normal(blocks, candidates, count);
+    for (int64_t i = 0; i < count; ++i) {
+      T* group = values + i * kGroupSize<T>;
+      const int filled = numerics::accept_normals(candidates + i * kGroupSize<T>, kGroupSize<T>, group, 0);
+      numerics::complete_truncated_group(stream, first_block(i) + 1, group, filled);
+    }
   }
 };
 
