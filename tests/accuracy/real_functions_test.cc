@@ -180,9 +180,21 @@ TEST(Pow, IsExactWhereTheResultIsRepresentable) {
   }
 }
 
-TEST(Sin, ReducesTheDoubleThatIsNearestToAMultipleOfHalfPi) {
-  const double x = std::ldexp(6381956970095103.0, 797);
-  EXPECT_LE(error_in_ulps(numerics::cos(x), std::cos(Exact{x}), 0), 1);
+template <class T>
+void expect_accurate_near_multiples_of_half_pi() {
+  Random random(1);
+  for (int i = 0; i < 20000; ++i) {
+    const auto x = static_cast<T>(std::floor(std::exp2(random.uniform(0, sizeof(T) == 4 ? 20 : 34))) * kPi / 2);
+    ASSERT_LE(error_in_ulps(numerics::sin(x), std::sin(Exact{x}), 0), 1) << cat(x);
+    ASSERT_LE(error_in_ulps(numerics::cos(x), std::cos(Exact{x}), 0), 1) << cat(x);
+  }
+}
+
+TEST(SineAndCosine, KeepTheirAccuracyNearTheirZeros) {
+  expect_accurate_near_multiples_of_half_pi<float>();
+  expect_accurate_near_multiples_of_half_pi<double>();
+  const double nearest_of_all = std::ldexp(6381956970095103.0, 797);
+  EXPECT_LE(error_in_ulps(numerics::cos(nearest_of_all), std::cos(Exact{nearest_of_all}), 0), 1);
 }
 
 Exact exact_zeta(Exact s, Exact q) {

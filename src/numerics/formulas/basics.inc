@@ -73,7 +73,7 @@ struct Extended {
   V tail;
 };
 
-// Exact if `larger` is zero or has at least the exponent of `smaller`.
+// Exact if `larger` is a multiple of the last place of `smaller`, as it is when it is the larger.
 template <class V>
 RUNNEL_INLINE Extended<V> exact_sum(V larger, V smaller) {
   const V sum = larger + smaller;

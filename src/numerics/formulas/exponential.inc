@@ -143,14 +143,19 @@ RUNNEL_INLINE V general_pow(V x, V y) {
   return select(y == 0, V(1), result);
 }
 
+template <class V>
+RUNNEL_INLINE V cube(V x) {
+  const Extended<V> square = exact_product(x, x);
+  const V correction = select(abs(square.head * x) < infinite<V>(), square.tail * x, V(0));
+  return copysign(mul_add(square.head, x, correction), x);
+}
+
 // With the special cases of C's pow. Squares and cubes, which are most of its use in networks, take a short cut.
 template <class V>
 RUNNEL_FORMULA V pow(V x, V y) {
-  const Extended<V> square = exact_product(x, x);
-  const V cube = mul_add(square.head, x, select(abs(square.head * x) < infinite<V>(), square.tail * x, V(0)));
-  const V product = select(y == 2, square.head, copysign(cube, x));
-  const auto is_general = y != 2 && y != 3;
-  return any(is_general) ? select(is_general, general_pow(x, y), product) : product;
+  const auto is_product = y == 2 || y == 3;
+  const V general = any(!is_product) ? general_pow(x, y) : x;
+  return any(is_product) ? select(y == 2, x * x, select(y == 3, cube(x), general)) : general;
 }
 
 template <class V>

@@ -11,9 +11,10 @@ RUNNEL_INLINE numerics::ReducedAngle<V> reduce_angle(V x) {
   const V near_limit = by_precision<V>(0x1p16, 0x1p30);
   const V third_part = by_precision<V>(-0x1.ee59dap-50, -0x1.f1976b7ed8fbcp-110);
   const V n = rounded_product(x, V(0.63661977236758134));
-  const V rough = mul_add(-n, half_pi<V>().head, x);
-  const V head = mul_add(-n, half_pi<V>().tail, rough);
-  numerics::ReducedAngle<V> angle{head, mul_add(-n, third_part, mul_add(-n, half_pi<V>().tail, rough - head)), n};
+  // The first difference is exact, and a multiple of the second part's last place, which makes the sum exact too.
+  const Extended<V> second_part = exact_product(-n, half_pi<V>().tail);
+  const Extended<V> rest = exact_sum(mul_add(-n, half_pi<V>().head, x), second_part.head);
+  numerics::ReducedAngle<V> angle{rest.head, mul_add(-n, third_part, rest.tail + second_part.tail), n};
   if (any(abs(x) > near_limit)) [[unlikely]] {
     for (int i = 0; i < kLaneCount<V>; ++i) {
       if (!(lane(abs(x), i) > lane(near_limit, i))) continue;
