@@ -116,6 +116,7 @@ std::vector<const Node*> ancestors_of(std::span<const Output> tensors,
 
 // The functions that a node runs.
 std::vector<FunctionRef> functions_of(const Node& node);
+std::vector<FunctionRef> functions_in(const Attrs& attrs);
 
 // Whether a function runs this node even if its results do not need it.
 bool has_effects(const Node& node);

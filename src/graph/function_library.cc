@@ -42,8 +42,12 @@ const FunctionDef& Function::def() const {
 
 std::vector<FunctionRef> functions_of(const Node& node) {
   if (node.calls_function_by_name()) return {{node.op, node.attrs}};
+  return functions_in(node.attrs);
+}
+
+std::vector<FunctionRef> functions_in(const Attrs& attrs) {
   std::vector<FunctionRef> functions;
-  for (const auto& [name, value] : node.attrs) {
+  for (const auto& [name, value] : attrs) {
     if (value.kind() != AttrValue::Kind::kFunction || name.starts_with('_')) continue;
     const auto listed = value.is_list() ? std::span(value.as_functions()) : std::span(&value.as_function(), 1);
     functions.insert(functions.end(), listed.begin(), listed.end());

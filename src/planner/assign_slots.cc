@@ -9,7 +9,7 @@ class SlotAssigner {
       : block_(block), program_(program), uses_left_(count_uses(block)), places_(block.values.size(), kNoSlot) {}
 
   int define(ValueId id) {
-    if (uses_left_[id] == 0) return kNoSlot;
+    if (uses_left_[id] == 0 || block_.constant(id)) return kNoSlot;
     if (free_slots_.empty()) free_slots_.push_back(static_cast<int>(program_.slot_count++));
     places_[id] = free_slots_.back();
     free_slots_.pop_back();

@@ -15,7 +15,9 @@ using ValueId = int;
 struct BlockValue {
   DType dtype = DType::kInvalid;
   bool may_be_dead = false;
-  Tensor constant = {};  // if set, no instruction defines this value
+  Tensor constant = {};     // if set, no instruction defines this value
+  PartialShape shape = {};  // as far as it is certain
+  bool is_frozen = false;   // the constant comes from a variable
 };
 
 struct Block;
@@ -50,8 +52,15 @@ struct Block {
     return static_cast<ValueId>(values.size()) - 1;
   }
   ValueId add_constant(Tensor value) {
+    const ValueId id = add_value({value.dtype()});
+    set_constant(id, std::move(value));
+    return id;
+  }
+  void set_constant(ValueId id, Tensor value) {
     value.buffer()->mark_long_lived();
-    return add_value({value.dtype(), false, std::move(value)});
+    values[id].may_be_dead = false;
+    values[id].shape = value.shape();
+    values[id].constant = std::move(value);
   }
   const Tensor* constant(ValueId id) const { return values[id].constant.has_value() ? &values[id].constant : nullptr; }
 };

@@ -6,8 +6,14 @@
 
 namespace runnel {
 
-// Computes what depends on constants alone, with the CPU's kernels, and computes repeated expressions once.
-void simplify(Block& block, Engine::State& engine);
+class FrozenVariables;
+
+// Makes constants of the handles of named variables.
+void resolve_variable_handles(Block& block, Engine::State& engine);
+
+// Computes with the CPU's kernels what depends on constants, frozen variables and known shapes alone, and computes
+// repeated expressions once. Returns whether it made use of the shape of anything but a constant.
+bool simplify(Block& block, Engine::State& engine, FrozenVariables& frozen);
 
 // Joins instructions into the CPU plug-in's fused kernels.
 void fuse_for_cpu(Block& block);

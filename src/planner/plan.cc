@@ -3,6 +3,7 @@
 #include <cstdio>
 
 #include "graph/function.h"
+#include "graph/function_gradient.h"
 #include "graph/node_order.h"
 #include "planner/assign_slots.h"
 #include "planner/engine_state.h"
@@ -13,6 +14,9 @@
 
 namespace runnel {
 namespace {
+
+// A function is compiled apart for each caller that knows something of its arguments, but recursion must end.
+constexpr int kMaxCopiesOfAFunction = 4;
 
 std::vector<DType> dtypes_of(const Block& block, std::span<const ValueId> ids) {
   std::vector<DType> dtypes;
@@ -26,9 +30,20 @@ class Compiler {
       : engine_(engine), library_(library), plan_(plan) {}
 
   // Blocks wait in a queue, because functions may call each other to any depth.
-  void run(Block block) {
+  void run(Block block, const Assumptions& assumptions) {
+    remove_unused_instructions(block);
+    for (size_t i = 0; i < assumptions.arguments.size(); ++i) {
+      block.values[block.arguments[i]].shape = assumptions.arguments[i].shape();
+    }
+    if (engine_.config.optimize && assumptions.variables_stay) {
+      resolve_variable_handles(block, engine_);
+      plan_.frozen = FrozenVariables(block, library_);
+    }
     enqueue(std::move(block), true);
     for (; !queue_.empty(); queue_.pop_front()) compile(queue_.front());
+    for (const Tensor& argument : assumptions.arguments) {
+      if (uses_shapes_) plan_.argument_shapes.push_back(argument.shape());
+    }
     if (missing_.empty()) return;
     std::vector<std::string> reasons;
     for (const auto& [reason, node] : missing_) reasons.push_back(cat(reason, " (needed by node '", node, "')"));
@@ -42,6 +57,11 @@ class Compiler {
     bool optimize;
   };
 
+  struct SharedFunction {
+    const Program* program = nullptr;  // the one that assumes nothing of its arguments
+    int copies = 0;
+  };
+
   const Program& enqueue(Block block, bool optimize) {
     queue_.push_back({std::move(block), plan_.programs.emplace_back(), optimize});
     return plan_.programs.back();
@@ -51,7 +71,7 @@ class Compiler {
     Block& block = job.block;
     remove_unused_instructions(block);
     const bool optimize = job.optimize && engine_.config.optimize;
-    if (optimize) simplify(block, engine_);
+    if (optimize) uses_shapes_ |= simplify(block, engine_, plan_.frozen);
     const bool prefer_gpu = job.optimize && engine_.placer.prefers_gpu(block);
     if (optimize && !prefer_gpu) fuse_for_cpu(block);
     for (Instruction& instruction : block.instructions) {
@@ -72,43 +92,70 @@ class Compiler {
     assign_slots(block, job.program);
   }
 
-  const Program& function(const FunctionRef& callee, const Instruction& caller, const std::vector<DType>& arguments,
-                          const std::vector<DType>& results) {
+  // Tells `body` the constants and shapes of the arguments that are `stable`: the same on every run of it.
+  static bool pass_knowledge(const Block& caller, std::span<const ValueId> arguments, const std::vector<bool>& stable,
+                             Block& body) {
+    bool any = false;
+    for (size_t i = 0; i < stable.size(); ++i) {
+      const BlockValue& outer = caller.values[arguments[i]];
+      if (!stable[i] || !outer.shape.has_rank()) continue;
+      BlockValue& inner = body.values[body.arguments[i]];
+      inner = {outer.dtype, inner.may_be_dead && !outer.constant.has_value(), outer.constant, outer.shape,
+               outer.is_frozen};
+      any = true;
+    }
+    return any;
+  }
+
+  const Program& function(const FunctionRef& callee, const Block& block, const Instruction& caller,
+                          const std::vector<bool>& stable, const std::vector<DType>& results) {
+    const std::span<const ValueId> arguments = std::span(caller.inputs).last(stable.size());
     const std::shared_ptr<const FunctionBody> body = library_.instantiate(callee);
-    check_signature(*body, callee.name, arguments, results);
-    const Program*& program = functions_[{body, caller.device}];
-    if (!program) program = &enqueue(lower_function(*body, callee.name, caller.device), true);
-    return *program;
+    check_signature(*body, callee.name, dtypes_of(block, arguments), results);
+    SharedFunction& shared = functions_[{body, caller.device}];
+    const bool may_specialise = engine_.config.optimize && shared.copies < kMaxCopiesOfAFunction;
+    if (shared.program && !may_specialise) return *shared.program;
+    Block lowered = lower_function(*body, callee.name, caller.device);
+    ++shared.copies;
+    if (may_specialise && pass_knowledge(block, arguments, stable, lowered)) return enqueue(std::move(lowered), true);
+    shared.copies = kMaxCopiesOfAFunction;
+    return *(shared.program = &enqueue(std::move(lowered), true));
   }
 
   std::unique_ptr<Operation> control_flow_for(const Block& block, Instruction& instruction) {
     const std::string_view op = instruction.op;
     const Attrs& attrs = instruction.attrs;
     if (op == kFrameOp) {
-      return make_frame(enqueue(std::move(instruction.blocks[0]), true), attrs.at("is_invariant").as_bools());
+      const std::vector<bool>& is_invariant = attrs.at("is_invariant").as_bools();
+      if (engine_.config.optimize) pass_knowledge(block, instruction.inputs, is_invariant, instruction.blocks[0]);
+      return make_frame(enqueue(std::move(instruction.blocks[0]), true), is_invariant);
     }
-    const auto compiled = [&](const FunctionRef& callee, size_t first_argument) -> const Program& {
-      return function(callee, instruction, dtypes_of(block, std::span(instruction.inputs).subspan(first_argument)),
+    const auto called = [&](const FunctionRef& callee, size_t first_argument) -> const Program& {
+      return function(callee, block, instruction, std::vector(instruction.inputs.size() - first_argument, true),
                       dtypes_of(block, instruction.outputs));
     };
-    if (op == kCallOp) return make_call(compiled(attrs.get_function("f"), 0));
+    if (op == kCallOp) return make_call(called(attrs.get_function("f"), 0));
     if (op == "If" || op == "StatelessIf") {
-      const Program& then_branch = compiled(attrs.get_function("then_branch"), 1);
-      return make_if(then_branch, compiled(attrs.get_function("else_branch"), 1));
+      const Program& then_branch = called(attrs.get_function("then_branch"), 1);
+      return make_if(then_branch, called(attrs.get_function("else_branch"), 1));
     }
     if (op == "Case" || op == "StatelessCase") {
       std::vector<const Program*> branches;
-      for (const FunctionRef& branch : attrs.get_functions("branches")) branches.push_back(&compiled(branch, 1));
+      for (const FunctionRef& branch : attrs.get_functions("branches")) branches.push_back(&called(branch, 1));
       return make_case(std::move(branches));
     }
-    if (op == "While" || op == "StatelessWhile") {
-      const FunctionRef& condition = attrs.get_function("cond");
-      const std::vector<Output> verdict = library_.instantiate(condition)->results;
-      require(verdict.size() == 1, "the condition '", condition.name, "' must return one value");
-      const Program& test = function(condition, instruction, dtypes_of(block, instruction.inputs), {verdict[0].dtype()});
-      return make_while(test, compiled(attrs.get_function("body"), 0));
-    }
-    return nullptr;
+    return op == "While" || op == "StatelessWhile" ? loop_for(block, instruction) : nullptr;
+  }
+
+  std::unique_ptr<Operation> loop_for(const Block& block, const Instruction& loop) {
+    const FunctionRef& condition = loop.attrs.get_function("cond");
+    const FunctionRef& body = loop.attrs.get_function("body");
+    const std::vector<Output> verdict = library_.instantiate(condition)->results;
+    require(verdict.size() == 1, "the condition '", condition.name, "' must return one value");
+    std::vector<bool> invariant = invariant_variables(library_, body);
+    invariant.resize(loop.inputs.size());  // a mismatch is reported with the signatures
+    const Program& test = function(condition, block, loop, invariant, {verdict[0].dtype()});
+    return make_while(test, function(body, block, loop, invariant, dtypes_of(block, loop.outputs)));
   }
 
   // Null, with the reason noted, if there is none.
@@ -135,14 +182,23 @@ class Compiler {
   FunctionLibrary& library_;
   Plan& plan_;
   std::deque<Job> queue_;
-  std::map<std::pair<std::shared_ptr<const FunctionBody>, std::string>, const Program*> functions_;  // by device too
+  std::map<std::pair<std::shared_ptr<const FunctionBody>, std::string>, SharedFunction> functions_;  // by device too
+  bool uses_shapes_ = false;
   std::map<std::string, std::string> missing_;  // each reason, with the first node that it applies to
 };
 
 }  // namespace
 
+bool Plan::accepts(std::span<const Tensor> arguments) const {
+  for (size_t i = 0; i < argument_shapes.size(); ++i) {
+    if (arguments[i].shape() != argument_shapes[i]) return false;
+  }
+  return true;
+}
+
 std::vector<Tensor> Plan::run(Engine::State& engine, std::span<const Tensor> arguments, int64_t timeout_ms) const {
-  RunState state(engine.threads, engine.config.optimize, timeout_ms > 0 ? timeout_ms : engine.config.operation_timeout_ms);
+  RunState state(engine.threads, engine.config.optimize,
+                 timeout_ms > 0 ? timeout_ms : engine.config.operation_timeout_ms);
   std::vector<Tensor> inputs(arguments.begin(), arguments.end());
   std::vector<Tensor> results(programs[0].results.size());
   try {
@@ -155,9 +211,10 @@ std::vector<Tensor> Plan::run(Engine::State& engine, std::span<const Tensor> arg
   return results;
 }
 
-std::shared_ptr<const Plan> compile_plan(Engine::State& engine, FunctionLibrary& library, Block block) {
+std::shared_ptr<const Plan> compile_plan(Engine::State& engine, FunctionLibrary& library, Block block,
+                                         const Assumptions& assumptions) {
   auto plan = std::make_shared<Plan>();
-  Compiler(engine, library, *plan).run(std::move(block));
+  Compiler(engine, library, *plan).run(std::move(block), assumptions);
   return plan;
 }
 

@@ -79,9 +79,13 @@ class Scheduler {
       pending.pop_back();
       for_each_source(*node, true, need);
     }
+    // Reads go last, so each runs just before whatever needs it: a value held across an update would force a copy.
     std::vector<const Node*> nodes;
-    for (int id = 0; id < graph_.node_count(); ++id) {
-      if (places_[id].is_needed) nodes.push_back(graph_.node(id));
+    for (const bool reads : {false, true}) {
+      for (int id = 0; id < graph_.node_count(); ++id) {
+        if (places_[id].is_needed && (graph_.node(id)->op == "ReadVariableOp") == reads)
+          nodes.push_back(graph_.node(id));
+      }
     }
     return nodes;
   }
@@ -91,7 +95,8 @@ class Scheduler {
     Dependencies dependencies;
     for (const Node* node : nodes) {
       dependencies.add_item(node->name);
-      for_each_source(*node, false, [&](const Node* source) { dependencies.add_dependency(places_[source->id].position); });
+      for_each_source(*node, false,
+                      [&](const Node* source) { dependencies.add_dependency(places_[source->id].position); });
     }
     std::vector<const Node*> result;
     for (const int position : dependencies.order()) result.push_back(nodes[position]);
@@ -101,7 +106,8 @@ class Scheduler {
   int frame_of(const Node& node) const {
     int frame = kNone;
     const auto meet = [&](int other) {
-      if (frame != kNone && frame != other) fail(Code::kInvalidArgument, describe(node), " has inputs from different loops");
+      if (frame != kNone && frame != other)
+        fail(Code::kInvalidArgument, describe(node), " has inputs from different loops");
       frame = other;
     };
     for_each_source(node, false, [&](const Node* source) { meet(places_[source->id].output_frame); });
@@ -176,6 +182,8 @@ class Scheduler {
 
 }  // namespace
 
-std::vector<Frame> schedule(const Graph& graph, const Endpoints& endpoints) { return Scheduler(graph, endpoints).run(); }
+std::vector<Frame> schedule(const Graph& graph, const Endpoints& endpoints) {
+  return Scheduler(graph, endpoints).run();
+}
 
 }  // namespace runnel

@@ -1,4 +1,5 @@
-// Picks the nodes that a run needs, and fixes their order: after their inputs, and otherwise as they were written.
+// Picks the nodes that a run needs, and fixes their order: after their inputs, and otherwise as they were written,
+// except that a variable is read just before its value is first needed.
 #pragma once
 
 #include <span>

@@ -1,8 +1,14 @@
 #include <unordered_map>
 
+#include "graph/function.h"
+#include "graph/graph.h"
 #include "graph/node_order.h"
+#include "ops/builtin_ops.h"
+#include "planner/block_shapes.h"
 #include "planner/engine_state.h"
+#include "planner/frozen_variables.h"
 #include "planner/optimize.h"
+#include "runtime/resource_name.h"
 #include "runtime/run_state.h"
 
 namespace runnel {
@@ -26,34 +32,106 @@ bool same_meaning(const Attrs& a, const Attrs& b) {
   return true;
 }
 
+// A failure is left for the run to report, which may never reach this instruction.
+bool evaluate(const Block& block, const Instruction& instruction, Engine::State& engine, std::span<Tensor> inputs,
+              std::span<Tensor> outputs) {
+  try {
+    const Placement placement = engine.placer.place(block, instruction, false);
+    if (placement.device != 0 || (!placement.builtin && !placement.kernel)) return false;
+    RunState state(engine.threads, false);
+    OpCall call{inputs, outputs, state};
+    engine.operation_for(block, instruction, placement)->run(call);
+    return true;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
+// Calls are left out, since a function's signature may understate its effects.
+bool is_pure(const Instruction& instruction) {
+  if (instruction.op == "ReadFile") return false;  // its schema does not say that files change
+  return instruction.is_known && !instruction.is_stateful && !instruction.inputs.empty() &&
+         functions_in(instruction.attrs).empty();
+}
+
+void drop(Instruction& instruction) {
+  instruction.is_root = false;
+  instruction.outputs.clear();
+}
+
 class Simplifier {
  public:
-  Simplifier(Block& block, Engine::State& engine) : block_(block), engine_(engine), replacements_(block.values.size()) {
+  Simplifier(Block& block, Engine::State& engine, FrozenVariables& frozen)
+      : block_(block), engine_(engine), frozen_(frozen), replacements_(block.values.size()) {
     for (ValueId id = 0; id < std::ssize(replacements_); ++id) replacements_[id] = block.constant(id) ? merged(id) : id;
   }
 
-  void run() {
+  bool run() {
+    const Graph ops(builtin_ops());
     for (Instruction& instruction : block_.instructions) {
       for (ValueId& input : instruction.inputs) input = replacements_[input];
       for (ValueId& guard : instruction.guards) guard = replacements_[guard];
-      if (is_pure(instruction) && (fold(instruction) || reuse_earlier(instruction))) {
-        instruction.is_root = false;
-        instruction.outputs.clear();
+      std::erase_if(instruction.guards, [&](ValueId guard) { return !block_.values[guard].may_be_dead; });
+      if (freeze_read(instruction)) {
+        drop(instruction);
+        continue;
+      }
+      infer_output_shapes(block_, instruction, ops);
+      if (is_pure(instruction) && (fold(instruction) || use_shape(instruction) || reuse_earlier(instruction))) {
+        drop(instruction);
       }
     }
     for (ValueId& result : block_.results) result = replacements_[result];
     remove_unused_instructions(block_);
+    return uses_shapes_;
   }
 
  private:
-  // Calls are left out, since a function's signature may understate its effects.
-  static bool is_pure(const Instruction& instruction) {
-    if (!instruction.is_known || instruction.is_stateful || instruction.inputs.empty()) return false;
-    if (instruction.op == "ReadFile") return false;  // its schema does not say that files change
-    for (const auto& [name, value] : instruction.attrs) {
-      if (value.kind() == AttrValue::Kind::kFunction) return false;
+  void define_constant(ValueId id, Tensor value, bool is_frozen) {
+    block_.set_constant(id, std::move(value));
+    block_.values[id].is_frozen = is_frozen;
+    replacements_[id] = merged(id);
+  }
+
+  bool freeze_read(const Instruction& read) {
+    if (read.op != "ReadVariableOp" || !read.guards.empty() || !block_.constant(read.inputs[0])) return false;
+    const Tensor& handle = *block_.constant(read.inputs[0]);
+    const auto [first, is_new] = reads_.emplace(read.inputs[0], read.outputs[0]);
+    if (const Tensor* earlier = is_new ? nullptr : block_.constant(first->second)) {
+      if (earlier->dtype() != block_.values[read.outputs[0]].dtype) return false;
+      replacements_[read.outputs[0]] = replacements_[first->second];
+      return true;
     }
+    Tensor value = frozen_.freeze(handle);
+    if (value.dtype() != block_.values[read.outputs[0]].dtype) return false;
+    define_constant(read.outputs[0], std::move(value), true);
     return true;
+  }
+
+  // Answers a question about a known shape, or removes a reshaping that changes nothing.
+  bool use_shape(const Instruction& instruction) {
+    const BlockValue& input = block_.values[instruction.inputs[0]];
+    if (!instruction.guards.empty() || instruction.outputs.size() != 1 || !input.shape.is_fully_known()) return false;
+    const std::string_view op = instruction.op;
+    const ValueId output = instruction.outputs[0];
+    if ((op == "Reshape" || op == "BroadcastTo" || op == "EnsureShape" || op == "Squeeze") &&
+        block_.values[output].shape == input.shape &&
+        (instruction.inputs.size() == 1 || block_.constant(instruction.inputs[1]))) {
+      replacements_[output] = instruction.inputs[0];
+      uses_shapes_ = true;
+      return !instruction.is_root;  // a root stays, to keep its input computed
+    }
+    if (input.may_be_dead || (op != "Shape" && op != "Size" && op != "Rank")) return false;
+    try {
+      const Dims& sizes = input.shape.dims();
+      const Tensor answer =
+          Tensor::from_ints(op == "Shape" ? sizes : Dims{op == "Size" ? element_count(sizes) : sizes.size()},
+                            block_.values[output].dtype);
+      define_constant(output, op == "Shape" ? answer : answer.reshaped({}), false);
+    } catch (const Error&) {
+      return false;
+    }
+    return uses_shapes_ = true;
   }
 
   // The first small constant with the same contents.
@@ -65,43 +143,36 @@ class Simplifier {
     return constants_.emplace(std::move(key), id).first->second;
   }
 
+  // A variable stays in memory beside whatever is folded from it, so its size earns no allowance.
   bool fold(const Instruction& instruction) {
     if (!instruction.guards.empty() || is_switch(instruction.op)) return false;
     std::vector<Tensor> inputs;
-    size_t input_bytes = 0;
-    for (const ValueId input : instruction.inputs) {
-      if (!block_.constant(input)) return false;
-      input_bytes += inputs.emplace_back(*block_.constant(input)).byte_size();
+    size_t allowance = kMaxFoldedGrowth;
+    bool is_frozen = false;
+    for (const ValueId id : instruction.inputs) {
+      const BlockValue& input = block_.values[id];
+      if (!input.constant.has_value()) return false;
+      inputs.push_back(input.constant);
+      is_frozen |= input.is_frozen;
+      if (!input.is_frozen) allowance += input.constant.byte_size();
+    }
+    const auto is_affordable = [&](DType dtype, const PartialShape& shape) {
+      double bytes = static_cast<double>(element_size(dtype));
+      for (const int64_t size : shape.dims()) bytes *= static_cast<double>(size < 0 ? 1 : size);
+      const bool is_view = instruction.op == "Reshape" || instruction.op == "ExpandDims" || instruction.op == "Squeeze";
+      return !holds_objects(dtype) && (is_view || bytes <= static_cast<double>(allowance));
+    };
+    for (const ValueId id : instruction.outputs) {
+      if (!is_affordable(block_.values[id].dtype, block_.values[id].shape)) return false;
     }
     std::vector<Tensor> outputs(instruction.outputs.size());
-    if (!evaluate(instruction, inputs, outputs)) return false;
-    size_t output_bytes = 0;
+    if (!evaluate(block_, instruction, engine_, inputs, outputs)) return false;
     for (const Tensor& output : outputs) {
-      if (!output.has_value() || holds_objects(output.dtype())) return false;
-      output_bytes += output.byte_size();
+      if (!output.has_value() || !is_affordable(output.dtype(), output.shape())) return false;
     }
-    if (output_bytes > input_bytes + kMaxFoldedGrowth) return false;
-    for (size_t i = 0; i < outputs.size(); ++i) {
-      const ValueId id = instruction.outputs[i];
-      outputs[i].buffer()->mark_long_lived();
-      block_.values[id].constant = std::move(outputs[i]);
-      replacements_[id] = merged(id);
-    }
+    for (size_t i = 0; i < outputs.size(); ++i)
+      define_constant(instruction.outputs[i], std::move(outputs[i]), is_frozen);
     return true;
-  }
-
-  // A failure is left for the run to report, which may never reach this instruction.
-  bool evaluate(const Instruction& instruction, std::span<Tensor> inputs, std::span<Tensor> outputs) {
-    try {
-      const Placement placement = engine_.placer.place(block_, instruction, false);
-      if (placement.device != 0 || (!placement.builtin && !placement.kernel)) return false;
-      RunState state(engine_.threads, false);
-      OpCall call{inputs, outputs, state};
-      engine_.operation_for(block_, instruction, placement)->run(call);
-      return true;
-    } catch (const Error&) {
-      return false;
-    }
   }
 
   bool reuse_earlier(Instruction& instruction) {
@@ -112,7 +183,8 @@ class Simplifier {
       Instruction& earlier = *entry->second;
       if (!same_meaning(earlier.attrs, instruction.attrs)) continue;
       earlier.is_root |= instruction.is_root;
-      for (size_t i = 0; i < instruction.outputs.size(); ++i) replacements_[instruction.outputs[i]] = earlier.outputs[i];
+      for (size_t i = 0; i < instruction.outputs.size(); ++i)
+        replacements_[instruction.outputs[i]] = earlier.outputs[i];
       return true;
     }
     expressions_.emplace(std::move(key), &instruction);
@@ -121,6 +193,9 @@ class Simplifier {
 
   Block& block_;
   Engine::State& engine_;
+  FrozenVariables& frozen_;
+  bool uses_shapes_ = false;
+  std::unordered_map<ValueId, ValueId> reads_;  // the first value read through each handle
   std::unordered_map<std::string, ValueId> constants_;
   std::unordered_multimap<std::string, Instruction*> expressions_;
   std::vector<ValueId> replacements_;
@@ -128,6 +203,21 @@ class Simplifier {
 
 }  // namespace
 
-void simplify(Block& block, Engine::State& engine) { Simplifier(block, engine).run(); }
+void resolve_variable_handles(Block& block, Engine::State& engine) {
+  for (Instruction& instruction : block.instructions) {
+    const std::string_view op = instruction.op;
+    if ((op != "VarHandleOp" && op != "VariableV2" && op != "Variable") || !instruction.guards.empty()) continue;
+    Tensor handle;
+    if (resource_name(instruction.attrs, instruction.name) == kAnonymousName) continue;
+    if (!evaluate(block, instruction, engine, {}, {&handle, 1})) continue;
+    block.set_constant(instruction.outputs[0], std::move(handle));
+    drop(instruction);
+  }
+  remove_unused_instructions(block);
+}
+
+bool simplify(Block& block, Engine::State& engine, FrozenVariables& frozen) {
+  return Simplifier(block, engine, frozen).run();
+}
 
 }  // namespace runnel

@@ -30,6 +30,7 @@ struct BuiltinRow {
   void (*function)(OpCall& call) = nullptr;
   uint64_t any_device_inputs = 0;  // masks as in RnKernelRow
   DType only_dtype = DType::kInvalid;
+  bool writes_variable = false;
 
   // Inputs that may stay on a GPU. All others are brought to the host first.
   BuiltinRow& any_device(std::initializer_list<int> inputs);

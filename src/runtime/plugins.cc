@@ -25,21 +25,6 @@ std::string own_directory() noexcept {
 
 const std::string* const library_directory = new std::string(own_directory());
 
-const Plugin* load_plugin(std::string_view file) {
-  const char* chosen = secure_getenv("RUNNEL_PLUGIN_DIR");
-  std::string path = chosen && *chosen ? cat(chosen, '/', file) : cat(*library_directory, "/runnel/", file);
-  const auto refuse = [&](Code code, std::string_view cause) { fail(code, "cannot use the plug-in ", path, ": ", cause); };
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (!library) refuse(Code::kFailedPrecondition, dlerror());
-  const auto entry = reinterpret_cast<decltype(&runnel_plugin_v1)>(dlsym(library, RN_PLUGIN_ENTRY_NAME));
-  if (!entry) refuse(Code::kFailedPrecondition, "it does not export " RN_PLUGIN_ENTRY_NAME);
-  BoundaryStatus status;
-  const RnPlugin* table = entry(&host_services(), &status);
-  if (status.code != 0) refuse(static_cast<Code>(status.code), status.message);
-  if (!table || table->abi_version != RN_PLUGIN_ABI_VERSION) refuse(Code::kFailedPrecondition, "it is of another release");
-  return new Plugin(std::move(path), *table);
-}
-
 GpuSupport find_gpus() {
   GpuSupport support;
   try {
@@ -59,6 +44,24 @@ GpuSupport find_gpus() {
 }
 
 }  // namespace
+
+const Plugin* load_plugin(std::string_view file) {
+  const char* chosen = secure_getenv("RUNNEL_PLUGIN_DIR");
+  std::string path = chosen && *chosen ? cat(chosen, '/', file) : cat(*library_directory, "/runnel/", file);
+  const auto refuse = [&](Code code, std::string_view cause) {
+    fail(code, "cannot use the plug-in ", path, ": ", cause);
+  };
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  if (!library) refuse(Code::kFailedPrecondition, dlerror());
+  const auto entry = reinterpret_cast<decltype(&runnel_plugin_v1)>(dlsym(library, RN_PLUGIN_ENTRY_NAME));
+  if (!entry) refuse(Code::kFailedPrecondition, "it does not export " RN_PLUGIN_ENTRY_NAME);
+  BoundaryStatus status;
+  const RnPlugin* table = entry(&host_services(), &status);
+  if (status.code != 0) refuse(static_cast<Code>(status.code), status.message);
+  if (!table || table->abi_version != RN_PLUGIN_ABI_VERSION)
+    refuse(Code::kFailedPrecondition, "it is of another release");
+  return new Plugin(std::move(path), *table);
+}
 
 Plugin::Plugin(std::string path, const RnPlugin& table) : path_(std::move(path)), table_(table) {
   for (const RnKernelRow& row : rows()) rows_by_op_[row.op].push_back(&row);

@@ -27,7 +27,8 @@ class Plugin {
   std::unordered_map<std::string_view, std::vector<const RnKernelRow*>> rows_by_op_;
 };
 
-// Fails, naming the file and the cause, if it cannot be loaded.
+// Both fail, naming the file and the cause, if it cannot be loaded.
+const Plugin* load_plugin(std::string_view file);
 const Plugin& cpu_plugin();
 
 struct GpuSupport {

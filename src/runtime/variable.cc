@@ -9,9 +9,9 @@ namespace runnel {
 
 std::string Variable::description() const { return cat("variable '", name_, "'"); }
 
-bool Variable::is_initialized() const {
+Tensor Variable::peek() const {
   const std::lock_guard lock(mutex_);
-  return value_.has_value();
+  return value_;
 }
 
 void Variable::require_initialized() const {
@@ -36,16 +36,19 @@ void Variable::assign(Tensor value, bool require_same_shape) {
     require(!require_same_shape || value.shape() == value_.shape(), "variable '", name_, "' has shape ", value_.shape(),
             ", but the value has shape ", value.shape());
   }
+  ++version_;
   std::swap(value_, value);
 }
 
 void Variable::reset() {
   const std::lock_guard lock(mutex_);
+  ++version_;
   value_ = {};
 }
 
 const Tensor& Variable::writable(Device* device) {
   require_initialized();
+  ++version_;
   if (!value_.is_exclusive() || value_.device() != device) {
     value_ = copy_to(value_, device);
     value_.buffer()->mark_long_lived();

@@ -18,9 +18,12 @@ class Variable final : public Object {
   const std::string& name() const { return name_; }
   std::string description() const override;
 
-  bool is_initialized() const;
   // Fails with FAILED_PRECONDITION before the first assignment. The value may be on a GPU.
   Tensor read() const;
+  bool is_initialized() const { return peek().has_value(); }
+  Tensor peek() const;  // gives no value instead of failing
+  // Rises with every write.
+  uint64_t version() const { return version_.load(std::memory_order_acquire); }
   // The first assignment fixes the dtype. On failure the old value stays.
   void assign(Tensor value, bool require_same_shape = false);
   void reset();
@@ -35,6 +38,7 @@ class Variable final : public Object {
   std::string name_;
   mutable std::mutex mutex_;
   Tensor value_;
+  std::atomic<uint64_t> version_{0};
 };
 
 }  // namespace runnel

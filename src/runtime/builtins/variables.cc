@@ -8,9 +8,6 @@
 namespace runnel {
 namespace {
 
-// The shared name with which eager clients ask for a variable of their own.
-constexpr std::string_view kAnonymousName = "cd2c89b7-88b7-44c8-ad83-06c2a9158347";
-
 Tensor handle_to(std::shared_ptr<Variable> variable) {
   return Tensor::from_object(DType::kResource, std::move(variable));
 }
@@ -105,11 +102,11 @@ void destroy(OpCall& call) {
 void register_variable_builtins(BuiltinTable& table) {
   for (const char* op : {"VarHandleOp", "Variable", "VariableV2"}) table.add<VariableHandle>(op);
   table.add<Read>("ReadVariableOp");
-  for (const char* op : {"AssignVariableOp", "Assign"}) table.add<Assign>(op).any_device({1});
+  for (const char* op : {"AssignVariableOp", "Assign"}) table.add<Assign>(op).any_device({1}).writes_variable = true;
   for (const char* op : {"VarIsInitializedOp", "IsVariableInitialized"}) table.add(op, is_initialized);
-  for (const char* op : {"CountUpTo", "ResourceCountUpTo"}) table.add<CountUpTo>(op);
+  for (const char* op : {"CountUpTo", "ResourceCountUpTo"}) table.add<CountUpTo>(op).writes_variable = true;
   table.add<VariableShape>("VariableShape");
-  table.add("DestroyResourceOp", destroy);
+  table.add("DestroyResourceOp", destroy).writes_variable = true;
 }
 
 }  // namespace runnel
