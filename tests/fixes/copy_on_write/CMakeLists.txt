@@ -1,0 +1,1 @@
+runnel_test(copy_on_write_fix LABELS fixes)

@@ -1,0 +1,1 @@
+runnel_test(determinism_setting LABELS fixes determinism)

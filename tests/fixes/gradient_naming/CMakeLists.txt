@@ -1,0 +1,1 @@
+runnel_test(gradient_naming_fix LABELS fixes gradient-naming)
