@@ -117,7 +117,10 @@ inline constexpr Refusal kRefusal =
 
 template <class T>
 RUNNEL_INLINE bool is_refused(Refusal refusal, T operand) {
-  return refusal == Refusal::kZero ? operand == 0 : refusal == Refusal::kNegative && !(operand > 0 || operand == 0);
+  if constexpr (std::is_signed_v<T>) {
+    if (refusal == Refusal::kNegative) return operand < 0;
+  }
+  return refusal == Refusal::kZero && operand == 0;
 }
 
 constexpr const char* refusal_message(Refusal refusal) {
