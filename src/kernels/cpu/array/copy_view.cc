@@ -72,8 +72,8 @@ void transpose_words(const char* source, int64_t source_step, char* target, int6
     return words;
   };
   const auto store = [&](int line, Words words) { std::memcpy(target + line * target_step, &words, sizeof words); };
-  const auto low = [](Words a, Words b) { return __builtin_shufflevector(a, b, 0, 4, 1, 5); };
-  const auto high = [](Words a, Words b) { return __builtin_shufflevector(a, b, 2, 6, 3, 7); };
+  const auto low = [](Words a, Words b) { return Words{a[0], b[0], a[1], b[1]}; };
+  const auto high = [](Words a, Words b) { return Words{a[2], b[2], a[3], b[3]}; };
   const Words a = load(0), b = load(1), c = load(2), d = load(3);
   store(0, low(low(a, c), low(b, d)));
   store(1, high(low(a, c), low(b, d)));

@@ -23,19 +23,33 @@ T not_a_number() {
   return T(1) * quiet_nan<double>();
 }
 
+template <class Stored>
+auto to_wide(Stored value) {
+  if constexpr (kIsComplex<Stored>) {
+    return ComplexNumber(value.re, value.im);
+  } else {
+    return static_cast<double>(widen(value));
+  }
+}
+
+template <class Stored>
+Stored to_stored(double value) {
+  return narrow<Stored>(static_cast<Wide<Stored>>(value));
+}
+
+template <class Stored>
+Stored to_stored(ComplexNumber value) {
+  using Part = decltype(Stored::re);
+  return {to_stored<Part>(value.real()), to_stored<Part>(value.imag())};
+}
+
 template <class T>
 Matrix<T> load(const TensorView& tensor, int64_t index) {
   Matrix<T> matrix(tensor.dim(tensor.rank() - 2), tensor.dim(tensor.rank() - 1));
   dispatch(StoredAs<T>{}, tensor.dtype(), [&]<class Stored>() {
     const Stored* next = tensor.data<Stored>() + index * matrix.rows * matrix.columns;
     for (int64_t i = 0; i < matrix.rows; ++i) {
-      for (int64_t j = 0; j < matrix.columns; ++j, ++next) {
-        if constexpr (kIsComplex<Stored>) {
-          matrix(i, j) = {next->re, next->im};
-        } else {
-          matrix(i, j) = widen(*next);
-        }
-      }
+      for (int64_t j = 0; j < matrix.columns; ++j) matrix(i, j) = to_wide(*next++);
     }
   });
   return matrix;
@@ -47,14 +61,7 @@ void store_rows(const MutableTensorView& tensor, int64_t index, const Matrix<T>&
   dispatch(StoredAs<T>{}, tensor.dtype(), [&]<class Stored>() {
     Stored* next = tensor.data<Stored>() + index * rows * matrix.columns;
     for (int64_t i = 0; i < rows; ++i) {
-      for (int64_t j = 0; j < matrix.columns; ++j, ++next) {
-        if constexpr (kIsComplex<Stored>) {
-          using Part = decltype(Stored::re);
-          *next = narrow<Stored>({static_cast<Part>(matrix(i, j).real()), static_cast<Part>(matrix(i, j).imag())});
-        } else {
-          *next = narrow<Stored>(static_cast<Wide<Stored>>(matrix(i, j)));
-        }
-      }
+      for (int64_t j = 0; j < matrix.columns; ++j) *next++ = to_stored<Stored>(matrix(i, j));
     }
   });
 }

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "backend/kernel_table.h"
+#include "geometry/reshape.h"
 #include "kernels/cpu/array/groups.h"
 #include "kernels/cpu/array/movement.h"
 
@@ -66,7 +67,7 @@ struct SparseReshape {
     const TensorView indices = context.input(0).require_rank(2, "input_indices");
     const Dims old_shape = context.input(1).require_rank(1, "input_shape").to_ints();
     require(indices.dim(1) == old_shape.size(), "input_indices must have a column for each axis of shape ", old_shape);
-    const Dims shape = resolve(context.input(2).require_rank(1, "new_shape").to_ints(), element_count(old_shape));
+    const Dims shape = resolve_reshape(old_shape, context.input(2).require_rank(1, "new_shape").to_ints());
     output_ints(context, 1, {shape.size()}, shape.data());
     if (shape == old_shape) return context.forward_input(0, 0, indices.shape());
     auto* result = context.allocate_output(0, {indices.dim(0), shape.size()}).data<int64_t>();
@@ -76,19 +77,6 @@ struct SparseReshape {
         std::copy(coordinates.begin(), coordinates.end(), result + i * shape.size());
       }
     });
-  }
-
-  // Gives the size that may be -1 its value.
-  static Dims resolve(const Dims& wanted, int64_t size) {
-    Dims shape = wanted;
-    if (int64_t* open = std::find(shape.begin(), shape.end(), -1); open != shape.end()) {
-      *open = 1;
-      const int64_t rest = element_count(shape);
-      require(rest > 0, "the -1 in shape ", wanted, " could be any size");
-      *open = size / rest;
-    }
-    require(element_count(shape) == size, "cannot reshape a sparse tensor of ", size, " dense elements to ", wanted);
-    return shape;
   }
 };
 
