@@ -38,8 +38,10 @@ HWY_NOINLINE void multiply_tiles(const Strip<T>& strip, int64_t first_row, int64
     Sums sums;
     sums.start(strip.initial ? strip.initial + column : nullptr, c_rows, partial);
     if constexpr (std::is_same_v<T, float> && kRows > 1) {
-      if (strip.epilogue && strip.epilogue->residual)
-        Sums::prefetch(strip.epilogue->residual + strip.element + column, c_rows);
+      if (strip.claims_next_panel) Sums::for_each_line(strip.c + kPanelWidth, c_rows, prefetch_to_write);
+      if (strip.epilogue && strip.epilogue->residual) {
+        Sums::for_each_line(strip.epilogue->residual + strip.element + column, c_rows, prefetch_to_read);
+      }
     }
     const T* a[kRows];
     RUNNEL_UNROLLED(r, kRows) a[r] = strip.a + strip.rows->a[row + r] + (kLanewise ? column : 0);

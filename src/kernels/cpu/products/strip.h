@@ -61,6 +61,8 @@ struct Strip {
   // What the next strip will read is fetched meanwhile, this many bytes further for each term of each tile.
   const void* prefetch = nullptr;
   int64_t prefetch_step = 0;
+  // Whether to take over the next panel of `c` meanwhile, since another core may have used that memory last.
+  bool claims_next_panel = false;
 };
 
 template <class T>

@@ -56,6 +56,16 @@ HWY_INLINE void store_first([[maybe_unused]] D d, [[maybe_unused]] hn::Vec<D> va
 #endif
 }
 
+inline void prefetch_to_read(const void* address) { __builtin_prefetch(address); }
+
+inline void prefetch_to_write(const void* address) {
+#if RUNNEL_TARGET_IS_AVX
+  asm volatile("prefetchw (%0)" : : "r"(address));  // Highway's targets do not let the compiler choose it
+#else
+  __builtin_prefetch(address, 1);
+#endif
+}
+
 // As maximum_lanes and minimum_lanes, for a bound that is not NaN. x86 returns the second operand on a NaN or a tie.
 template <class V>
 HWY_INLINE V raised_to(V value, V bound) {
@@ -77,11 +87,10 @@ struct Tile {
     return kPartial && v == kVectors - 1 ? load_first(source, partial) : hn::LoadU(Tag<T>(), source);
   }
 
-  static HWY_INLINE void prefetch(const T* tile, const int64_t* rows) {
+  static HWY_INLINE void for_each_line(const T* tile, const int64_t* rows, void (&visit)(const void*)) {
     constexpr int kLine = 64 / sizeof(T);
-    RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(i, (kVectors * kLanes<T> + kLine - 1) / kLine) {
-      __builtin_prefetch(tile + rows[r] + i * kLine);
-    }
+    constexpr int kLines = (kVectors * kLanes<T> + kLine - 1) / kLine;
+    RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(i, kLines) visit(tile + rows[r] + i * kLine);
   }
 
   HWY_INLINE void start(const T* initial, const int64_t* rows, int64_t partial) {

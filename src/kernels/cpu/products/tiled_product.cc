@@ -198,6 +198,8 @@ class TiledProduct {
       const T* upcoming = upcoming_b(work, terms, column, column + strip.columns);
       strip.prefetch = upcoming ? upcoming : strip.b;
       strip.prefetch_step = upcoming ? prefetch_step : 0;
+      strip.claims_next_panel =
+          partition_.task_count() > 1 && !strip.initial && column + 2 * panel_width <= work.columns.last;
       kernels_.multiply(strip);
     }
   }
