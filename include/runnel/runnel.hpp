@@ -362,7 +362,8 @@ class Session {
   explicit Session(const Graph& graph, int threads = 0)
       : Session(detail::checked(TF_NewSession, graph.get(), detail::session_options(threads).get())) {}
   // Takes ownership.
-  explicit Session(TF_Session* session) : session_(session, [](TF_Session* s) { TF_DeleteSession(s, nullptr); }) {}
+  explicit Session(TF_Session* session)
+      : session_(session, [](TF_Session* s) { TF_DeleteSession(s, Status().get()); }) {}
 
   TF_Session* get() const { return session_.get(); }
 

@@ -2,6 +2,7 @@
 #include "api/attr_values.h"
 #include "api/eager.h"
 #include "graph/signature.h"
+#include "planner/placement.h"
 #include "tensorflow/c/eager/c_api_experimental.h"
 
 using namespace runnel;
@@ -11,9 +12,10 @@ struct TFE_Op {
   TFE_Op(std::shared_ptr<TFE_Context> owner, const char* name)
       : context(std::move(owner)), def(context->find_def(text_of(name, "the op's name"))) {}
 
+  // Checks the syntax alone: with soft placement, an op may name a device that is not there.
   void set_device(std::string_view name) {
-    Engine& engine = context->engine;
-    device = name.empty() ? "" : engine.devices()[engine.find_device(name)].name;
+    DeviceRequest::parse(name);
+    device = name;
   }
 
   void add_argument(std::span<TFE_TensorHandle* const> handles, bool is_list) {

@@ -71,7 +71,10 @@ TEST_F(Eager, MistakesGiveAStatus) {
   EXPECT_THROW(execute(new_op("AddV2").get(), {pair}), Error);
   EXPECT_THROW(execute(new_op("AddV2").get(), {pair, handle_of(Tensor::scalar(1))}), Error);
   EXPECT_THROW(execute(new_op("AddV2").get(), {pair, handle_of(Tensor::zeros(TF_FLOAT, {3}))}), Error);
-  EXPECT_THROW(checked(TFE_OpSetDevice, new_op("Neg").get(), "/device:TPU:0"), Error);
+  const auto misplaced = new_op("Neg");
+  EXPECT_CODE(TFE_OpSetDevice(misplaced.get(), "cpu:first", status), TF_INVALID_ARGUMENT);
+  EXPECT_OK(TFE_OpSetDevice(misplaced.get(), "/device:TPU:0", status));
+  EXPECT_THROW(execute(misplaced.get(), {pair}), Error);
 
   const auto unpack = new_op("Unpack");
   unsigned char is_list = 1;
