@@ -64,7 +64,7 @@ TF_DeviceList* TFE_ContextListDevices(TFE_Context* ctx, TF_Status* status) {
 }
 
 void TFE_ContextClearCaches(TFE_Context* ctx) {
-  guarded(nullptr, [&] { context_of(ctx).engine.clear_op_cache(); });
+  guarded(nullptr, [&] { context_of(ctx).engine.reset_ops(); });
 }
 
 void TFE_ContextSetThreadLocalDevicePlacementPolicy(TFE_Context* ctx, TFE_ContextDevicePlacementPolicy policy) {

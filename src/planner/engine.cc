@@ -113,6 +113,12 @@ std::vector<Tensor> Engine::run_op(const std::shared_ptr<FunctionLibrary>& libra
   return plan->run(*state_, inputs, 0);
 }
 
+void Engine::reset_ops() {
+  const std::lock_guard lock(state_->mutex);
+  state_->eager_plans.clear();
+  state_->stateful_operations.clear();
+}
+
 void Engine::clear_op_cache() {
   const std::lock_guard lock(state_->mutex);
   state_->eager_plans.clear();

@@ -43,6 +43,8 @@ class Engine {
                              const std::string& device, std::span<const Tensor> inputs);
   // Forgets what `run_op` compiled.
   void clear_op_cache();
+  // The same, and also the state that ops keep between calls, so that seeded random streams start again.
+  void reset_ops();
 
   struct State;
   State& state() { return *state_; }

@@ -116,6 +116,17 @@ TEST_F(Eager, AFunctionIsCalledRemovedAndReplaced) {
   EXPECT_EQ(values_of(resolve(execute(call.get(), {pair}))), (Floats{3, 6}));
 }
 
+TEST_F(Eager, ASeededStreamGoesOnUntilTheCachesAreCleared) {
+  const auto op = new_op("RandomUniform");
+  TFE_OpSetAttrType(op.get(), "dtype", TF_FLOAT);
+  TFE_OpSetAttrInt(op.get(), "seed", 1);
+  const auto draw = [&] { return values_of(resolve(execute(op.get(), {handle_of(Tensor::of<int32_t>({1}, {4}))}))); };
+  const Floats first = draw();
+  EXPECT_NE(draw(), first);
+  TFE_ContextClearCaches(context.get());
+  EXPECT_EQ(draw(), first);
+}
+
 TEST_F(Eager, APlacementPolicyBelongsToItsThread) {
   TFE_ContextSetThreadLocalDevicePlacementPolicy(context.get(), TFE_DEVICE_PLACEMENT_WARN);
   EXPECT_EQ(TFE_ContextGetDevicePlacementPolicy(context.get()), TFE_DEVICE_PLACEMENT_WARN);
