@@ -1,0 +1,1 @@
+runnel_test(kernel_table_fix LABELS fixes)

@@ -1,0 +1,117 @@
+#include "fixes/kernel_table/samples.h"
+
+#include <map>
+#include <sstream>
+
+#include "graph/defs.h"
+#include "support/op_test.h"
+
+namespace runnel::test {
+namespace {
+
+// "2x3 _ 4=0" is a matrix of ones, a scalar one, and a vector of zeros.
+std::vector<Sample> parse(const std::string& notation) {
+  std::vector<Sample> samples;
+  std::istringstream words(notation);
+  for (std::string word; words >> word;) {
+    Sample& sample = samples.emplace_back();
+    const size_t equals = word.find('=');
+    if (equals != std::string::npos) sample.value = std::stod(word.substr(equals + 1));
+    std::istringstream sizes(word.substr(0, equals));
+    for (std::string size; word[0] != '_' && std::getline(sizes, size, 'x');) sample.shape.push_back(std::stol(size));
+  }
+  return samples;
+}
+
+std::string repeated(const char* word, int count) { return count == 0 ? "" : word + repeated(word, count - 1); }
+
+std::string file_for(std::string_view op) {
+  if (op == "DecodeWav")
+    return std::string(run_op("EncodeWav", {floats({1, 1}, {0}), ints({}, {8000})})[0].to_string());
+  if (op != "DecodeBmp")
+    return std::string(run_op("EncodePng", {tensor(DType::kUint8, {1, 1, 3}, {1, 2, 3})})[0].to_string());
+  std::string pixel(58, '\0');
+  pixel.replace(0, 2, "BM");
+  for (const auto& [offset, value] : {std::pair(2, 58), {10, 54}, {14, 40}, {18, 1}, {22, 1}, {26, 1}, {28, 24}}) {
+    pixel[offset] = static_cast<char>(value);
+  }
+  return pixel;
+}
+
+// Optimisers take variables and a gradient of one shape, and scalars for the rest.
+std::string optimiser_notation(const OpDef& def) {
+  std::string notation;
+  for (const ArgDef& input : def.inputs) {
+    const bool is_vector =
+        input.is_ref || input.type == DType::kResource || input.name == "grad" || input.name == "delta";
+    notation += input.name == "indices" ? "1=0 " : is_vector ? "1 " : input.name == "lr_power" ? "_=-1 " : "_ ";
+  }
+  return notation;
+}
+
+}  // namespace
+
+Tensor Sample::as(DType dtype) const {
+  if (dtype == DType::kString) return strings(shape, std::vector<std::string>(element_count(shape), text));
+  if (!NumericTypes::kSet.contains(dtype) && dtype != DType::kBool) return Tensor::zeros(dtype, shape);
+  return tensor(dtype, shape, std::vector<double>(element_count(shape) * (is_complex(dtype) ? 2 : 1), value));
+}
+
+Attrs hinted_attrs(std::string_view op, DType dtype) {
+  using Texts = std::vector<std::string>;
+  if (op == "_FusedConv2D") return {{"fused_ops", Texts{"BiasAdd"}}, {"num_args", 1}, {"TArgs", std::vector{dtype}}};
+  if (op.starts_with("_Fused")) return {{"fused_ops", Texts{"BiasAdd"}}};
+  if (op.find("RFFT") != std::string_view::npos) return {{"Treal", real_dtype(dtype)}};
+  if (op == "Einsum") return {{"equation", "i->i"}};
+  if (op == "Cast" && (dtype == DType::kString || kQuantizedTypes.contains(dtype))) return {{"DstT", dtype}};
+  if (op == "StringFormat") return {{"T", std::vector{dtype}}};
+  if (op == "StringToHashBucketStrong") return {{"key", Dims{1, 2}}};
+  if (op == "RaggedTensorToTensor") return {{"row_partition_types", Texts{"ROW_SPLITS"}}};
+  if (op == "AudioSpectrogram") return {{"window_size", 2}};
+  return {};
+}
+
+std::vector<Sample> likely_samples(const OpDef& def) {
+  const std::string lstm = "1x1 1x1 2x4 1 1 1 4 ";
+  const std::string gru = "1x1 1x1 2x2 2x1 2 1 ";
+  static const std::map<std::string_view, std::string> notations = {
+      {"SpaceToBatch", "1x2x2x1 2x2=0"},
+      {"BatchToSpace", "4x1x1x1 2x2=0"},
+      {"SpaceToDepth", "1x2x2x1"},
+      {"DepthToSpace", "1x1x1x4"},
+      {"SparseTensorDenseMatMul", "1x2=0 1 2 1x1"},
+      {"RaggedTensorToTensor", "2 0 _ 2=0"},
+      {"LSTMBlockCell", "1x1 " + lstm},
+      {"LSTMBlockCellGrad", "1x1 " + lstm + repeated("1x1 ", 8)},
+      {"BlockLSTM", "_ 1x1x1 " + lstm},
+      {"BlockLSTMV2", "_ 1x1x1 " + lstm},
+      {"BlockLSTMGrad", "_ 1x1x1 " + lstm + repeated("1x1x1 ", 9)},
+      {"BlockLSTMGradV2", "_ 1x1x1 " + lstm + repeated("1x1x1 ", 9)},
+      {"GRUBlockCell", gru},
+      {"GRUBlockCellGrad", gru + repeated("1x1 ", 4)},
+      {"StatelessRandomUniformIntV2", "1 1 2 _ _=0 _"},
+      {"Mfcc", "1x1x257 _=16000"},
+      {"NonMaxSuppressionV5", "1x4 1 _ _ _ _"},
+      {"CombinedNonMaxSuppression", "1x1x1x4 1x1x1 _ _ _ _"},
+      {"CropAndResize", "1x1x1x1 1x4 1=0 2"},
+      {"CropAndResizeGradImage", "1x1x1x1 1x4 1=0 4"},
+      {"CropAndResizeGradBoxes", "1x1x1x1 1x1x1x1 1x4 1=0"},
+  };
+  if (notations.contains(def.name)) return parse(notations.at(def.name));
+  if (def.name.find("Apply") != std::string::npos) return parse(optimiser_notation(def));
+  if (def.name.starts_with("Decode") && def.inputs[0].name == "contents") return {{{}, 0, file_for(def.name)}};
+  return {};
+}
+
+std::vector<Sample> random_samples(Random& random, size_t count) {
+  static const std::vector<Sample> pool =
+      parse("_ _=0 1 1=0 2 2=0 3 4 5 0 1x1 1x1=0 1x2=0 1x4 2x2 1x1x1 1x1x1x1 1x1x1x1=0 1x1x1x1x1");
+  const auto any = [&] { return pool[random.between(0, std::ssize(pool) - 1)]; };
+  const Sample favourites[] = {any(), any(), pool[0]};
+  const int64_t variety = random.between(0, 3);
+  std::vector<Sample> samples;
+  while (samples.size() < count) samples.push_back(variety == 3 ? any() : favourites[random.between(0, variety)]);
+  return samples;
+}
+
+}  // namespace runnel::test
