@@ -16,6 +16,7 @@ namespace {
 
 // A plan keeps its constants for good, so folding must not trade much memory for little time.
 constexpr size_t kMaxFoldedGrowth = size_t{1} << 20;
+constexpr size_t kMaxFrozenBytes = size_t{256} << 10;
 constexpr size_t kMaxMergedConstantBytes = 64;
 
 template <class T>
@@ -93,18 +94,22 @@ class Simplifier {
     replacements_[id] = merged(id);
   }
 
+  // Of a large variable only the shape is kept: a plan that held its buffer would make the next update copy it, and
+  // then keep the old value alive.
   bool freeze_read(const Instruction& read) {
     if (read.op != "ReadVariableOp" || !read.guards.empty() || !block_.constant(read.inputs[0])) return false;
-    const Tensor& handle = *block_.constant(read.inputs[0]);
-    const auto [first, is_new] = reads_.emplace(read.inputs[0], read.outputs[0]);
-    if (const Tensor* earlier = is_new ? nullptr : block_.constant(first->second)) {
-      if (earlier->dtype() != block_.values[read.outputs[0]].dtype) return false;
-      replacements_[read.outputs[0]] = replacements_[first->second];
-      return true;
+    const ValueId output = read.outputs[0];
+    Tensor value = frozen_.freeze(*block_.constant(read.inputs[0]));
+    if (value.dtype() != block_.values[output].dtype) return false;
+    const auto [first, is_new] = reads_.emplace(read.inputs[0], output);
+    if (!is_new) {
+      replacements_[output] = replacements_[first->second];
+    } else if (value.byte_size() <= kMaxFrozenBytes) {
+      define_constant(output, std::move(value), true);
+    } else {
+      block_.values[output].shape = value.shape();
+      return false;
     }
-    Tensor value = frozen_.freeze(handle);
-    if (value.dtype() != block_.values[read.outputs[0]].dtype) return false;
-    define_constant(read.outputs[0], std::move(value), true);
     return true;
   }
 

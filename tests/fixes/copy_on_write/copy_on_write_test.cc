@@ -36,7 +36,7 @@ TEST_P(CopyOnWrite, OneValueInitialisesTwoVariables) {
 }
 
 TEST_P(CopyOnWrite, AssignmentSharesAndASoleOwnerWritesInPlace) {
-  TestGraph g(device());
+  TestGraph g(device(), {.optimize = false});  // an optimised plan may hold a small variable's value
   const Tensor start = floats({2}, {1, 2});
   const Value variable = g.variable(start);
   EXPECT_EQ(g.fetch(g.read(variable)).raw(), start.raw());
