@@ -28,7 +28,7 @@ void Dims::reserve(size_t count) {
 }
 
 void Dims::assign(const int64_t* values, size_t count) {
-  reserve(count);
+  if (count > static_cast<size_t>(capacity_)) reserve(count);
   int64_t* target = data();
   for (size_t i = 0; i < count; ++i) target[i] = values[i];
   size_ = static_cast<int>(count);

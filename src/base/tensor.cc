@@ -35,9 +35,15 @@ BufferRef allocate_elements(DType dtype, int64_t count) {
   return Buffer::allocate(size);
 }
 
-template <class Element>
-void assign_each(const void* source, void* target, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) static_cast<Element*>(target)[i] = static_cast<const Element*>(source)[i];
+// A small string holds its text itself, so its bytes are a whole copy.
+void copy_strings(const TString* source, TString* target, int64_t count) {
+  for (int64_t i = 0; i < count; ++i) {
+    if (source[i].form() == TString::Form::kSmall && target[i].form() == TString::Form::kSmall) {
+      std::memcpy(static_cast<void*>(target + i), static_cast<const void*>(source + i), sizeof(TString));
+    } else {
+      target[i] = source[i];
+    }
+  }
 }
 
 void require_one_element(const Tensor& tensor) {
@@ -175,9 +181,9 @@ Tensor Tensor::clone() const { return from_bytes(dtype_, shape_, data_); }
 
 void copy_elements(DType dtype, const void* source, void* target, int64_t count) {
   if (dtype == DType::kString) {
-    assign_each<TString>(source, target, count);
+    copy_strings(static_cast<const TString*>(source), static_cast<TString*>(target), count);
   } else if (holds_objects(dtype)) {
-    assign_each<ObjectRef>(source, target, count);
+    for (int64_t i = 0; i < count; ++i) static_cast<ObjectRef*>(target)[i] = static_cast<const ObjectRef*>(source)[i];
   } else if (count > 0) {
     std::memcpy(target, source, count * element_size(dtype));
   }
