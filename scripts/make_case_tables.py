@@ -53,7 +53,7 @@ def tables(name: str, change: Callable[[str], str]) -> str:
 
 
 def main() -> None:
-    header = f"// Unicode {unicodedata.unidata_version}, written by scripts/make_case_tables.py.\n"
+    header = f"// Unicode {unicodedata.unidata_version}, written by scripts/make_case_tables.py.\n// clang-format off\n"
     OUTPUT.write_text(header + tables("Lower", str.lower) + tables("Upper", str.upper))
 
 

@@ -7,7 +7,8 @@ namespace runnel {
 
 NodeDef export_node(const Node& node) {
   NodeDef def{node.name, node.op, {}, node.device, node.attrs, node.other_fields};
-  for (const Output& input : node.inputs) def.inputs.push_back(input && input.index == 0 ? input.node->name : cat(input));
+  for (const Output& input : node.inputs)
+    def.inputs.push_back(input && input.index == 0 ? input.node->name : cat(input));
   for (const Node* source : node.control_inputs) def.inputs.push_back('^' + source->name);
   return def;
 }

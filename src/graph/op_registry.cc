@@ -57,7 +57,8 @@ const OpEntry* OpRegistry::find(std::string_view op) const {
   if (found == table_->rows.end()) return nullptr;
   Table::Row& row = found->second;
   const std::lock_guard lock(table_->mutex);
-  if (!row.parsed) row.parsed = std::make_unique<Table::Parsed>(parse_schema(op, row.schema), row.shape_rule, row.gradient_rule);
+  if (!row.parsed)
+    row.parsed = std::make_unique<Table::Parsed>(parse_schema(op, row.schema), row.shape_rule, row.gradient_rule);
   return &row.parsed->entry;
 }
 

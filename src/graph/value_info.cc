@@ -13,7 +13,8 @@ ValueInfo ValueInfo::of_constant(const Tensor& value) {
 ValueInfo ValueInfo::common_with(const ValueInfo& other) const {
   ValueInfo common;
   common.shape = shape.common_with(other.shape);
-  if (constant.has_value() && constant.raw() == other.constant.raw() && shape == other.shape) common.constant = constant;
+  if (constant.has_value() && constant.raw() == other.constant.raw() && shape == other.shape)
+    common.constant = constant;
   if (ints && ints == other.ints && shape == other.shape) common.ints = ints;
   if (contents.size() == other.contents.size()) {
     for (size_t i = 0; i < contents.size(); ++i) {

@@ -5,9 +5,8 @@
 // 2. A run is cut into blocks of kReductionBlock elements. If there are several, their results form a shorter run,
 //    which is reduced by the same rule.
 // 3. In a block, element i goes to lane i % kReductionLanes, and each lane combines its elements from left to right.
-// 4. The lanes are folded in halves: lane j takes in lane j + 16, then j + 8, j + 4, j + 2 and j + 1. A lane that got
-// no
-//    element is skipped. Lane 0 is the result.
+// 4. The lanes are folded in halves: lane j takes in lane j + 16, then j + 8, j + 4, j + 2 and j + 1. A lane that
+//    got no element is skipped. Lane 0 is the result.
 //
 // So the order depends on the reduced extents alone. A block is one warp's coalesced loop and shuffle tree on a GPU,
 // and a few vector registers on a CPU. A sum's error grows with the logarithm of its length.

@@ -36,9 +36,9 @@ struct Instruction {
   std::vector<ValueId> outputs = {};
   bool is_root = false;  // runs even if nothing reads its outputs
   bool is_stateful = false;
-  bool is_known = true;            // the op has a definition
-  bool is_in_function = false;     // a function's device names are only wishes
-  std::vector<Block> blocks = {};  // a frame's iteration, or the unfused form of a fused instruction
+  bool is_known = true;         // the op has a definition
+  bool is_in_function = false;  // a function's device names are only wishes
+  std::vector<Block> blocks;    // a frame's iteration, or the unfused form of a fused instruction
 };
 
 struct Block {

@@ -53,7 +53,8 @@ std::shared_ptr<const Operation> Engine::State::operation_for(const Block& block
                                                               const Placement& placement) {
   const auto create = [&]() -> std::shared_ptr<const Operation> {
     if (placement.builtin) {
-      return placement.builtin->create(*placement.builtin, {instruction.name, instruction.op, instruction.attrs, resources});
+      return placement.builtin->create(*placement.builtin,
+                                       {instruction.name, instruction.op, instruction.attrs, resources});
     }
     std::vector<DType> dtypes;
     for (const ValueId output : instruction.outputs) dtypes.push_back(block.values[output].dtype);
@@ -87,7 +88,9 @@ int Engine::find_device(std::string_view name) const { return state_->placer.fin
 
 int Engine::device_of(const Tensor& tensor) const { return state_->placer.position_of(tensor.device()); }
 
-Tensor Engine::move_to_device(Tensor tensor, int device) { return move_to(std::move(tensor), state_->placer.open(device)); }
+Tensor Engine::move_to_device(Tensor tensor, int device) {
+  return move_to(std::move(tensor), state_->placer.open(device));
+}
 
 std::vector<Tensor> Engine::run_op(const std::shared_ptr<FunctionLibrary>& library, const std::string& op,
                                    const Attrs& attrs, const std::string& device, std::span<const Tensor> inputs) {

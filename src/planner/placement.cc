@@ -85,7 +85,8 @@ Determinism determinism_from_environment() {
   return Determinism::kRelaxed;
 }
 
-const RnKernelRow* choose_kernel(std::span<const RnKernelRow* const> rows, const Attrs& attrs, Determinism determinism) {
+const RnKernelRow* choose_kernel(std::span<const RnKernelRow* const> rows, const Attrs& attrs,
+                                 Determinism determinism) {
   const RnKernelRow* repeatable = nullptr;
   const RnKernelRow* unrepeatable = nullptr;
   for (const RnKernelRow* row : rows) {
@@ -95,7 +96,8 @@ const RnKernelRow* choose_kernel(std::span<const RnKernelRow* const> rows, const
   }
   if (!unrepeatable || (repeatable && determinism != Determinism::kRelaxed)) return repeatable;
   if (determinism == Determinism::kStrict) {
-    fail(Code::kUnimplemented, "TF_DETERMINISTIC_OPS is set, and ", unrepeatable->op, " has no kernel that repeats exactly");
+    fail(Code::kUnimplemented, "TF_DETERMINISTIC_OPS is set, and ", unrepeatable->op,
+         " has no kernel that repeats exactly");
   }
   return unrepeatable;
 }
@@ -125,12 +127,14 @@ Placer::Placer(const SessionConfig& config)
       gpu_ordinals_(choose_gpus(config)) {
   devices_.push_back({cat(kTaskPrefix, "CPU:0"), cpu_plugin().table().device_type, kReportedHostMemory});
   for (const int ordinal : gpu_ordinals_) {
-    devices_.push_back({cat(kTaskPrefix, "GPU:", devices_.size() - 1), "GPU", gpu_support().cards[ordinal].memory_bytes});
+    devices_.push_back(
+        {cat(kTaskPrefix, "GPU:", devices_.size() - 1), "GPU", gpu_support().cards[ordinal].memory_bytes});
   }
 }
 
 int Placer::resolve(DeviceRequest request) const {
-  if (request.type == DeviceRequest::Type::kGpu) return request.index < std::ssize(gpu_ordinals_) ? request.index + 1 : -1;
+  if (request.type == DeviceRequest::Type::kGpu)
+    return request.index < std::ssize(gpu_ordinals_) ? request.index + 1 : -1;
   return request.type == DeviceRequest::Type::kOther || request.index != 0 ? -1 : 0;
 }
 
@@ -183,8 +187,8 @@ Placement Placer::place(const Block& block, const Instruction& instruction, bool
   if (device > 0) {
     if (const RnKernelRow* kernel = gpu_kernel(instruction)) return {nullptr, kernel, device};
     if (!is_soft && request.type == DeviceRequest::Type::kGpu) {
-      fail(Code::kInvalidArgument, "Cannot assign it to ", instruction.device, " unless allow_soft_placement is set: ",
-           supported_types(*gpu_support().plugin, instruction));
+      fail(Code::kInvalidArgument, "Cannot assign it to ", instruction.device,
+           " unless allow_soft_placement is set: ", supported_types(*gpu_support().plugin, instruction));
     }
   }
   return {nullptr, choose_kernel(cpu_plugin().rows_for(instruction.op), instruction.attrs, determinism_), 0};

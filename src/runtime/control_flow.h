@@ -24,7 +24,8 @@ std::unique_ptr<Operation> make_frame(const Program& body, std::vector<bool> is_
 // Runs `unfused` on the same inputs if `fused` declines.
 std::unique_ptr<Operation> make_fallback(std::shared_ptr<const Operation> fused, const Program& unfused);
 
-// TensorFlow's truth value: a scalar is true unless zero or empty text; anything else is true unless it has no elements.
+// TensorFlow's truth value: a scalar is true unless zero or empty text; anything else is true unless it has no
+// elements.
 bool truth_of(const Tensor& host_tensor);
 
 }  // namespace runnel

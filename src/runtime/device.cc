@@ -44,7 +44,8 @@ void Device::synchronize() const {
 
 Tensor allocate_tensor(DType dtype, Dims shape, Device* device) {
   if (!device || !is_plain(dtype)) return {dtype, std::move(shape)};
-  BufferRef buffer = device->allocate(checked_multiply(element_count(shape), static_cast<int64_t>(element_size(dtype))));
+  BufferRef buffer =
+      device->allocate(checked_multiply(element_count(shape), static_cast<int64_t>(element_size(dtype))));
   return {dtype, std::move(shape), std::move(buffer)};
 }
 

@@ -203,13 +203,16 @@ constexpr RnHost kHostServices = {
           HostCall& host = HostCall::of(call);
           return guarded(status, [&] { return host.scratch.emplace_back(host.allocate(size))->data(); });
         },
-    .is_long_lived = [](RnCall* call,
-                        int32_t input) -> int32_t { return keeps_derived_forms(HostCall::of(call).call.inputs[input]); },
+    .is_long_lived = [](RnCall* call, int32_t input) -> int32_t {
+      return keeps_derived_forms(HostCall::of(call).call.inputs[input]);
+    },
     .derive =
         [](RnCall* call, int32_t input, RnString key, size_t size, void (*fill)(void*, void*, RnStatus*), void* user,
            RnStatus* status) {
           HostCall& host = HostCall::of(call);
-          return guarded(status, [&] { return host.derive(host.input(input), {key.data, key.size}, size, fill, user); });
+          return guarded(status, [&] {
+            return host.derive(host.input(input), {key.data, key.size}, size, fill, user);
+          });
         },
     .parallel_for = [](RnCall* call, int64_t count, ThreadPool::Task task,
                        void* user) { HostCall::of(call).call.run.threads().parallel_for(count, task, user); },

@@ -26,6 +26,8 @@ std::unique_ptr<Operation> make_kernel_operation(KernelRequest request);
 const RnHost& host_services();
 
 // Reads the masks of RnKernelRow.
-constexpr bool mask_has(uint64_t mask, size_t position) { return ((mask >> (position < 63 ? position : 63)) & 1U) != 0; }
+constexpr bool mask_has(uint64_t mask, size_t position) {
+  return ((mask >> (position < 63 ? position : 63)) & 1U) != 0;
+}
 
 }  // namespace runnel

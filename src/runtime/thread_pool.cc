@@ -14,7 +14,8 @@
 namespace runnel {
 namespace {
 
-// Long enough to bridge the serial steps between two parallel kernels, since waking a thread takes tens of microseconds.
+// Long enough to bridge the serial steps between two parallel kernels, since waking a thread takes tens of
+// microseconds.
 constexpr int64_t kSpinNanoseconds = 200'000;
 constexpr int kSpinsPerCheck = 64;
 

@@ -42,8 +42,10 @@ class GradientCheck {
       for (size_t x = 0; x < xs.size(); ++x) {
         if (gradients[x]) next.push_back(graph_.wrap(gradients[x]));
         const Tensor& input = feeds_[x].second;
-        const Tensor gradient = gradients[x] ? graph_.fetch(next.back(), feeds_) : Tensor::zeros(input.dtype(), input.shape());
-        if (auto result = compare(ys, x, gradient); !result) return result << " (order " << level << ", input " << x << ")";
+        const Tensor gradient =
+            gradients[x] ? graph_.fetch(next.back(), feeds_) : Tensor::zeros(input.dtype(), input.shape());
+        if (auto result = compare(ys, x, gradient); !result)
+          return result << " (order " << level << ", input " << x << ")";
       }
       ys = std::move(next);
     }
@@ -99,8 +101,8 @@ class GradientCheck {
   return GradientCheck(inputs, tolerance, step).run(build, order);
 }
 
-::testing::AssertionResult op_gradients_match(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs,
-                                              int order, double tolerance, double step) {
+::testing::AssertionResult op_gradients_match(std::string_view op, const std::vector<Tensor>& inputs,
+                                              const Attrs& attrs, int order, double tolerance, double step) {
   const auto build = [&](Scope& scope, const std::vector<Value>& arguments) { return scope.op(op, arguments, attrs); };
   return gradients_match(build, inputs, order, tolerance, step) << " for " << op;
 }

@@ -37,18 +37,22 @@ void merge_gradient(GradientContext& g) {
 
 void register_dataflow_ops(OpRegistry& ops) {
   ops.add("Switch(data: T, pred: bool) -> (output_false: T, output_true: T) [T: type]", switch_shape, switch_gradient);
-  ops.add("RefSwitch(data: ref T, pred: bool) -> (output_false: ref T, output_true: ref T) [T: type] "
-          "allows_uninitialized_input",
-          switch_shape, switch_gradient);
-  ops.add("Merge(inputs: N * T) -> (output: T, value_index: int32) [T: type, N: int >= 1]", merge_shape, merge_gradient);
+  ops.add(
+      "RefSwitch(data: ref T, pred: bool) -> (output_false: ref T, output_true: ref T) [T: type] "
+      "allows_uninitialized_input",
+      switch_shape, switch_gradient);
+  ops.add("Merge(inputs: N * T) -> (output: T, value_index: int32) [T: type, N: int >= 1]", merge_shape,
+          merge_gradient);
   ops.add("RefMerge(inputs: ref N * T) -> (output: ref T, value_index: int32) [T: type, N: int >= 1]", merge_shape,
           merge_gradient);
-  ops.add("Enter(data: T) -> (output: T) "
-          "[T: type, frame_name: string, is_constant: bool = false, parallel_iterations: int = 10]",
-          forward_value);
-  ops.add("RefEnter(data: ref T) -> (output: ref T) "
-          "[T: type, frame_name: string, is_constant: bool = false, parallel_iterations: int = 10]",
-          forward_value);
+  ops.add(
+      "Enter(data: T) -> (output: T) "
+      "[T: type, frame_name: string, is_constant: bool = false, parallel_iterations: int = 10]",
+      forward_value);
+  ops.add(
+      "RefEnter(data: ref T) -> (output: ref T) "
+      "[T: type, frame_name: string, is_constant: bool = false, parallel_iterations: int = 10]",
+      forward_value);
   ops.add("Exit|NextIteration(data: T) -> (output: T) [T: type]", forward_value);
   ops.add("RefExit|RefNextIteration(data: ref T) -> (output: ref T) [T: type]", forward_value);
   ops.add("LoopCond(input: bool) -> (output: bool)", scalar_shape, no_gradient);

@@ -86,7 +86,8 @@ void squeeze_shape(ShapeContext& c) {
 void expand_dims_shape(ShapeContext& c) {
   if (!c.input(0).has_rank()) return;
   const std::optional<int64_t> axis = c.scalar_int(1);
-  set_reshaped(c, axis ? PartialShape(expanded_dims(c.input(0).dims(), *axis)) : PartialShape::of_rank(c.input(0).rank() + 1));
+  set_reshaped(
+      c, axis ? PartialShape(expanded_dims(c.input(0).dims(), *axis)) : PartialShape::of_rank(c.input(0).rank() + 1));
 }
 
 void reshape_gradient(GradientContext& g) { g.set(0, g.reshape(g.grad(), g.shape_of(g.input(0)))); }
@@ -124,21 +125,25 @@ void register_value_ops(OpRegistry& ops) {
   ops.add("PreventGradient(input: T) -> (output: T) [T: type, message: string = '']", forward_value, refuse_gradient);
   ops.add("EnsureShape(input: T) -> (output: T) [shape: shape, T: type]", ensured_shape, identity_gradient);
 
-  ops.add("Shape(input: T) -> (output: out_type) [T: type, out_type: type in {index} = int32]", shape_query, no_gradient);
+  ops.add("Shape(input: T) -> (output: out_type) [T: type, out_type: type in {index} = int32]", shape_query,
+          no_gradient);
   ops.add("ShapeN(input: N * T) -> (output: N * out_type) [N: int >= 1, T: type, out_type: type in {index} = int32]",
           shape_query, no_gradient);
   ops.add("Size(input: T) -> (output: out_type) [T: type, out_type: type in {index} = int32]", size_query, no_gradient);
   ops.add("Rank(input: T) -> (output: int32) [T: type]", rank_query, no_gradient);
   ops.add("Reshape(tensor: T, shape: Tshape) -> (output: T) [T: type, Tshape: type in {index} = int32]", reshape_shape,
           reshape_gradient);
-  ops.add("Squeeze(input: T) -> (output: T) [T: type, squeeze_dims: list(int) >= 0 = []]", squeeze_shape, reshape_gradient);
+  ops.add("Squeeze(input: T) -> (output: T) [T: type, squeeze_dims: list(int) >= 0 = []]", squeeze_shape,
+          reshape_gradient);
   ops.add("ExpandDims(input: T, dim: Tdim) -> (output: T) [T: type, Tdim: type in {index} = int32]", expand_dims_shape,
           reshape_gradient);
 
-  ops.add("Assert(condition: bool, data: T) -> () [T: list(type) >= 1, summarize: int = 3] stateful", nullptr, no_gradient);
-  ops.add("Print(input: T, data: U) -> (output: T) "
-          "[T: type, U: list(type) >= 0, message: string = '', first_n: int = -1, summarize: int = 3] stateful",
-          same_shape, identity_gradient);
+  ops.add("Assert(condition: bool, data: T) -> () [T: list(type) >= 1, summarize: int = 3] stateful", nullptr,
+          no_gradient);
+  ops.add(
+      "Print(input: T, data: U) -> (output: T) "
+      "[T: type, U: list(type) >= 0, message: string = '', first_n: int = -1, summarize: int = 3] stateful",
+      same_shape, identity_gradient);
   ops.add("PrintV2(input: string) -> () [output_stream: string = 'stderr', end: string = '\\n'] stateful", nullptr,
           no_gradient);
   ops.add("Timestamp() -> (ts: double) stateful", scalar_shape, no_gradient);

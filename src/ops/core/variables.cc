@@ -49,26 +49,31 @@ void variable_shape_query(ShapeContext& c) {
 }  // namespace
 
 void register_variable_ops(OpRegistry& ops) {
-  ops.add("VarHandleOp() -> (resource: resource) [container: string = '', shared_name: string = '', "
-          "debug_name: string = '', dtype: type, shape: shape, allowed_devices: list(string) = []] stateful",
-          handle_shape, no_gradient);
+  ops.add(
+      "VarHandleOp() -> (resource: resource) [container: string = '', shared_name: string = '', "
+      "debug_name: string = '', dtype: type, shape: shape, allowed_devices: list(string) = []] stateful",
+      handle_shape, no_gradient);
   ops.add("ReadVariableOp(resource: resource) -> (value: dtype) [dtype: type] stateful", read_shape, identity_gradient);
-  ops.add("AssignVariableOp(resource: resource, value: dtype) -> () [dtype: type, validate_shape: bool = false] stateful",
-          assign_variable_shape, no_gradient);
+  ops.add(
+      "AssignVariableOp(resource: resource, value: dtype) -> () [dtype: type, validate_shape: bool = false] stateful",
+      assign_variable_shape, no_gradient);
   ops.add("VarIsInitializedOp(resource: resource) -> (is_initialized: bool) stateful", scalar_shape, no_gradient);
   ops.add("VariableShape(input: resource) -> (output: out_type) [out_type: type in {index} = int32] stateful",
           variable_shape_query, no_gradient);
-  ops.add("DestroyResourceOp(resource: resource) -> () [ignore_lookup_error: bool = true] stateful", nullptr, no_gradient);
-  ops.add("DisableCopyOnRead(resource: resource) -> () stateful", nullptr, no_gradient);
-  ops.add("ResourceCountUpTo(resource: resource) -> (output: T) [limit: int, T: type in {index}] stateful", scalar_shape,
+  ops.add("DestroyResourceOp(resource: resource) -> () [ignore_lookup_error: bool = true] stateful", nullptr,
           no_gradient);
+  ops.add("DisableCopyOnRead(resource: resource) -> () stateful", nullptr, no_gradient);
+  ops.add("ResourceCountUpTo(resource: resource) -> (output: T) [limit: int, T: type in {index}] stateful",
+          scalar_shape, no_gradient);
 
-  ops.add("Variable|VariableV2() -> (ref: ref dtype) "
-          "[shape: shape, dtype: type, container: string = '', shared_name: string = ''] stateful",
-          reference_shape, no_gradient);
-  ops.add("Assign(ref: ref T, value: T) -> (output_ref: ref T) "
-          "[T: type, validate_shape: bool = true, use_locking: bool = true] allows_uninitialized_input",
-          assign_shape, no_gradient);
+  ops.add(
+      "Variable|VariableV2() -> (ref: ref dtype) "
+      "[shape: shape, dtype: type, container: string = '', shared_name: string = ''] stateful",
+      reference_shape, no_gradient);
+  ops.add(
+      "Assign(ref: ref T, value: T) -> (output_ref: ref T) "
+      "[T: type, validate_shape: bool = true, use_locking: bool = true] allows_uninitialized_input",
+      assign_shape, no_gradient);
   ops.add("IsVariableInitialized(ref: ref dtype) -> (is_initialized: bool) [dtype: type] allows_uninitialized_input",
           scalar_shape, no_gradient);
   ops.add("CountUpTo(ref: ref T) -> (output: T) [limit: int, T: type in {index}]", scalar_shape, no_gradient);

@@ -1,4 +1,5 @@
 // Unicode 15.0.0, written by scripts/make_case_tables.py.
+// clang-format off
 
 constexpr CaseRun kLowerRuns[] = {
     {0x41, 0x5a, 1, 32}, {0xc0, 0xd6, 1, 32}, {0xd8, 0xde, 1, 32}, {0x100, 0x12e, 2, 1}, {0x132, 0x136, 2, 1},
