@@ -31,8 +31,8 @@ class EpilogueFuser {
   void run() {
     for (size_t i = block_.instructions.size(); i-- > 0;) {
       Instruction& head = block_.instructions[i];
-      if ((!is_convolution(head.op) && head.op != "MatMul") || !is_fusable(head) || !is_channels_last(head.attrs))
-        continue;
+      const bool is_product = is_convolution(head.op) || head.op == "MatMul" || head.op == "BatchMatMulV2";
+      if (!is_product || !is_fusable(head) || !is_channels_last(head.attrs)) continue;
       if (is_convolution(head.op)) absorb_padding(head);
       if (!cpu_plugin().rows_for("_Epilogue" + head.op).empty()) fuse_from(head);
     }

@@ -31,6 +31,9 @@ std::vector<Product> products() {
           {"Conv2D", {2, 3, 3, 4}, {1, 1, 2, 18}, {2, 3, 3, 18}, same},
           {"DepthwiseConv2dNative", {1, 4, 5, 37}, {3, 3, 37, 1}, {1, 4, 5, 37}, same},
           {"Conv2D", {1, 20, 30, 2}, {3, 3, 2, 1}, {1, 20, 30, 1}, same},
+          {"BatchMatMulV2", {2, 7, 3}, {3, 20}, {2, 7, 20}, {}},
+          {"BatchMatMulV2", {3, 2, 4}, {3, 4, 9}, {3, 2, 9}, {}},
+          {"BatchMatMulV2", {1, 4}, {3, 4, 9}, {3, 1, 9}, {}},
           {"MatMul", {1, 300}, {300, 150}, {1, 150}, {}},
           {"MatMul", {20, 3}, {3, 1}, {20, 1}, {}},
           {"MatMul", {2, 9000}, {9000, 5}, {2, 5}, {}},
@@ -78,6 +81,7 @@ TEST(Epilogue, ChangesNoBit) {
 TEST(Epilogue, ServesUpstreamsFusedOps) {
   Random random(1);
   for (const Product& product : products()) {
+    if (std::string_view(product.op) == "BatchMatMulV2") continue;  // upstream has no fused form
     const Tensor x = random.tensor(DType::kFloat, product.input);
     const Tensor w = random.tensor(DType::kFloat, product.weights);
     const Tensor bias = awkward(random, {product.output.back()});
