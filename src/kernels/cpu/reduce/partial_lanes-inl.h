@@ -1,4 +1,4 @@
-// Reading and writing the first lanes of a vector without touching the memory behind them.
+// Reading the first lanes of a vector without touching the memory behind them.
 #if defined(RUNNEL_KERNELS_CPU_REDUCE_PARTIAL_LANES_INL_H_) == defined(HWY_TARGET_TOGGLE)
 #ifdef RUNNEL_KERNELS_CPU_REDUCE_PARTIAL_LANES_INL_H_
 #undef RUNNEL_KERNELS_CPU_REDUCE_PARTIAL_LANES_INL_H_
