@@ -13,7 +13,10 @@
 namespace runnel {
 namespace {
 
-#ifdef __SANITIZE_ADDRESS__
+#ifndef __has_feature
+#define __has_feature(feature) 0
+#endif
+#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
 constexpr size_t kSmallestRecycled = SIZE_MAX;  // recycling would hide overruns and stale pointers
 #else
 constexpr size_t kSmallestRecycled = size_t{32} << 10;

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "backend/kernel_table.h"
-#include "kernels/cpu/array/groups.h"
 #include "kernels/cpu/array/movement.h"
+#include "kernels/cpu/array/positions_by_id.h"
 
 namespace runnel::cpu {
 namespace {
@@ -104,7 +104,7 @@ struct DynamicPartition {
     const TensorView data = context.input(0);
     Dims shape = trailing_sizes(data.shape(), context.input(1).shape());
     const int64_t length = element_count(shape);
-    const Groups groups(context, wide_ints(context, context.input(1)), context.output_count(), "partition");
+    const PositionsById groups(context, wide_ints(context, context.input(1)), context.output_count(), "partition");
     shape.insert(0, 0);
     for (int i = 0; i < context.output_count(); ++i) {
       shape[0] = std::ssize(groups[i]);

@@ -2,8 +2,8 @@
 #include <algorithm>
 
 #include "backend/kernel_table.h"
-#include "kernels/cpu/array/groups.h"
 #include "kernels/cpu/array/movement.h"
+#include "kernels/cpu/array/positions_by_id.h"
 #include "numerics/scalar.h"
 
 namespace runnel::cpu {
@@ -64,7 +64,7 @@ struct SparseTensorDenseMatMul {
     if (output.size() == 0) return;
     const int64_t rows = product.shape[0];
     const int64_t columns = product.shape[1];
-    const Groups entries(context, product.row_ids, rows, "row", 2);
+    const PositionsById entries(context, product.row_ids, rows, "row", 2);
     const T* values = context.input(1).data<T>();
     context.parallel_for(rows, (context.input(1).size() / rows + 1) * columns, [&](int64_t first, int64_t last) {
       for (int64_t row = first; row < last; ++row) {

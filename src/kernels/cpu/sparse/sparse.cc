@@ -4,8 +4,8 @@
 
 #include "backend/kernel_table.h"
 #include "geometry/reshape.h"
-#include "kernels/cpu/array/groups.h"
 #include "kernels/cpu/array/movement.h"
+#include "kernels/cpu/array/positions_by_id.h"
 
 namespace runnel::cpu {
 namespace {
@@ -109,7 +109,7 @@ struct SparseFillEmptyRows {
     require(rank > 0, "dense_shape must not be empty");
     const int64_t rows = *context.input(2).data<int64_t>();
     bool* is_empty = context.allocate_output(2, {rows}).data<bool>();
-    const Groups entries(context, indices.values<int64_t>(), rows, "row", rank);
+    const PositionsById entries(context, indices.values<int64_t>(), rows, "row", rank);
     int64_t count = values.size();
     for (int64_t row = 0; row < rows; ++row) {
       is_empty[row] = entries[row].empty();

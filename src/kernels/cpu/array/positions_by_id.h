@@ -5,11 +5,11 @@
 
 namespace runnel::cpu {
 
-class Groups {
+class PositionsById {
  public:
   // Position i has the id ids[i * stride]. Fails, calling the id a `role`, unless each is in [0, count).
-  Groups(KernelContext& context, std::span<const int64_t> ids, int64_t count, std::string_view role,
-         int64_t stride = 1);
+  PositionsById(KernelContext& context, std::span<const int64_t> ids, int64_t count, std::string_view role,
+                int64_t stride = 1);
 
   // The positions that have this id, in ascending order.
   std::span<const int64_t> operator[](int64_t id) const {

@@ -1,11 +1,11 @@
-#include "kernels/cpu/array/groups.h"
+#include "kernels/cpu/array/positions_by_id.h"
 
 #include <cstring>
 
 namespace runnel::cpu {
 
-Groups::Groups(KernelContext& context, std::span<const int64_t> ids, int64_t count, std::string_view role,
-               int64_t stride) {
+PositionsById::PositionsById(KernelContext& context, std::span<const int64_t> ids, int64_t count, std::string_view role,
+                             int64_t stride) {
   const int64_t size = ceil_div(std::ssize(ids), stride);
   starts_ = context.scratch<int64_t>(checked_add(count, 1));
   positions_ = context.scratch<int64_t>(size);
