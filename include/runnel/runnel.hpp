@@ -34,13 +34,15 @@ class Error : public std::runtime_error {
 // For calling the C API directly: pass `get()`, then `check()`.
 class Status {
  public:
+  Status() : status_(TF_NewStatus(), TF_DeleteStatus) {}
+
   TF_Status* get() const { return status_.get(); }
   void check() const {
     if (TF_GetCode(get()) != TF_OK) throw Error(TF_GetCode(get()), TF_Message(get()));
   }
 
  private:
-  std::unique_ptr<TF_Status, decltype(&TF_DeleteStatus)> status_{TF_NewStatus(), TF_DeleteStatus};
+  std::unique_ptr<TF_Status, decltype(&TF_DeleteStatus)> status_;
 };
 
 namespace detail {
@@ -201,6 +203,8 @@ class Operation {
 
 class Graph {
  public:
+  Graph() : graph_(TF_NewGraph(), TF_DeleteGraph) {}
+
   TF_Graph* get() const { return graph_.get(); }
 
   // Adds the nodes of a GraphDef file, binary or text.
@@ -229,7 +233,7 @@ class Graph {
   }
 
  private:
-  std::shared_ptr<TF_Graph> graph_{TF_NewGraph(), TF_DeleteGraph};
+  std::shared_ptr<TF_Graph> graph_;
 };
 
 // One argument of an op: a tensor, a list of them, or an operation to wait for.
