@@ -15,6 +15,7 @@ struct TensorName {
 
   static constexpr int kControlIndex = -1;
   static TensorName parse(std::string_view text);
+  // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 mistakes the generated comparison with 0 for a pointer
   friend auto operator<=>(const TensorName& a, const TensorName& b) = default;
 };
 
