@@ -12,6 +12,12 @@ extern "C" {
 TF_CAPI_EXPORT const char* RN_Version(void);
 /* The CPU kernels that this process uses: "portable", "avx2" or "avx512". Null if they cannot be loaded. */
 TF_CAPI_EXPORT const char* RN_CpuTarget(TF_Status* status);
+/* Loads the plug-in for "CPU" or "GPU", with or without a card, and returns its file's path. Null if it is unusable:
+ * with TF_NOT_FOUND if there is no such file. */
+TF_CAPI_EXPORT const char* RN_PluginPath(const char* device_type, TF_Status* status);
+/* The model of a usable card, counting from 0. Null past the last: with TF_OUT_OF_RANGE, or with TF_UNAVAILABLE and the
+ * reason if there is none at all. */
+TF_CAPI_EXPORT const char* RN_GpuName(int index, TF_Status* status);
 
 /* The most threads that a session computes with; 0 for as many as the process may use. TF_SetConfig overrides it. */
 TF_CAPI_EXPORT void RN_SetNumThreads(TF_SessionOptions* options, int num_threads);

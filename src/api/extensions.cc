@@ -18,6 +18,23 @@ const char* RN_CpuTarget(TF_Status* status) {
   return guarded(status, [] { return cpu_plugin().table().variant; });
 }
 
+const char* RN_PluginPath(const char* device_type, TF_Status* status) {
+  return guarded(status, [&] {
+    const std::string_view type = text_of(device_type, "the device type");
+    require(type == "CPU" || type == "GPU", "the device type is '", type, "'; use CPU or GPU");
+    return (type == "CPU" ? cpu_plugin() : cuda_plugin()).path().c_str();
+  });
+}
+
+const char* RN_GpuName(int index, TF_Status* status) {
+  return guarded(status, [&]() -> const char* {
+    const GpuSupport& support = gpu_support();
+    if (support.cards.empty()) fail(Code::kUnavailable, support.why_not);
+    if (index < 0 || index >= std::ssize(support.cards)) fail(Code::kOutOfRange, "there is no GPU ", index);
+    return support.cards[index].name;
+  });
+}
+
 TF_Buffer* RN_ReadGraphDef(const char* path, TF_Status* status) {
   return guarded(status, [&] {
     std::string contents = read_file(std::string(text_of(path, "the path")));

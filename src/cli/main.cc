@@ -4,6 +4,7 @@
 #include <cstdio>
 
 #include "run_command.h"
+#include "selfcheck_command.h"
 #include "usage_error.h"
 
 namespace {
@@ -63,6 +64,13 @@ void add_run_command(CLI::App& app) {
   command.callback([options] { run_command(*options); });
 }
 
+void add_selfcheck_command(CLI::App& app) {
+  const auto options = std::make_shared<SelfcheckOptions>();
+  CLI::App& command = *app.add_subcommand("selfcheck", "Check that this installation computes the right bits");
+  command.add_flag("--json", options->as_json, "Print the report as one JSON object");
+  command.callback([options] { selfcheck_command(*options); });
+}
+
 std::string version_text() {
   const runnel::Status status;
   const char* target = RN_CpuTarget(status.get());
@@ -85,6 +93,7 @@ int main(int argc, char** argv) {
       "Example:\n  runnel run my_model -i image=cat.npy\n\nExit status: 0 on success, 1 on failure, 2 for a mistake in "
       "the command line.");
   add_run_command(app);
+  add_selfcheck_command(app);
   try {
     app.parse(argc, argv);
     if (app.get_subcommands().empty()) throw UsageError("name a command, such as 'run'");

@@ -1,8 +1,13 @@
 #include "runtime/plugins.h"
 
 #include <dlfcn.h>
+#include <link.h>
+#include <unistd.h>
 
+#include <cerrno>
+#include <cstdio>
 #include <cstdlib>
+#include <cstring>
 #include <map>
 #include <mutex>
 
@@ -12,6 +17,11 @@
 
 namespace runnel {
 namespace {
+
+// Once the driver is loaded from any of these, the CUDA runtime finds it by its soname.
+constexpr const char* kDriverPaths[] = {
+    "libcuda.so.1",
+};
 
 // Runs when the library is loaded: its path may be relative, and the host may change directory later.
 std::string own_directory() noexcept {
@@ -25,11 +35,31 @@ std::string own_directory() noexcept {
 
 const std::string* const library_directory = new std::string(own_directory());
 
+// The loader maps a file without checking its length, and the process then dies of SIGBUS. Linkers write the section
+// headers last, so a whole file reaches their end. Any other fault is the loader's to describe.
+bool is_truncated(const std::string& path) {
+  std::FILE* file = std::fopen(path.c_str(), "rbe");
+  if (!file) return false;
+  ElfW(Ehdr) header{};
+  const bool is_elf = std::fread(&header, sizeof header, 1, file) == 1 && std::memcmp(&header, ELFMAG, SELFMAG) == 0;
+  const long size = std::fseek(file, 0, SEEK_END) == 0 ? std::ftell(file) : -1;
+  std::fclose(file);
+  const uint64_t end = header.e_shoff + uint64_t{header.e_shnum} * header.e_shentsize;
+  return is_elf && size >= 0 && static_cast<uint64_t>(size) < end;
+}
+
+bool load_driver() {
+  for (const char* path : kDriverPaths) {
+    if (dlopen(path, RTLD_LAZY | RTLD_LOCAL)) return true;
+  }
+  return false;
+}
+
 GpuSupport find_gpus() {
   GpuSupport support;
   try {
-    if (!dlopen("libcuda.so.1", RTLD_LAZY | RTLD_LOCAL)) fail(Code::kUnavailable, "no NVIDIA driver is installed");
-    const Plugin* plugin = load_plugin("librunnel_cuda.so");
+    if (!load_driver()) fail(Code::kUnavailable, "no NVIDIA driver is installed");
+    const Plugin* plugin = &cuda_plugin();
     const RnDeviceApi& api = *plugin->table().devices;
     BoundaryStatus status;
     std::vector<RnDeviceInfo> cards(api.count(&status));
@@ -51,6 +81,8 @@ const Plugin* load_plugin(std::string_view file) {
   const auto refuse = [&](Code code, std::string_view cause) {
     fail(code, "cannot use the plug-in ", path, ": ", cause);
   };
+  if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) refuse(Code::kNotFound, "there is no such file");
+  if (is_truncated(path)) refuse(Code::kFailedPrecondition, "the file is truncated");
   void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
   if (!library) refuse(Code::kFailedPrecondition, dlerror());
   const auto entry = reinterpret_cast<decltype(&runnel_plugin_v1)>(dlsym(library, RN_PLUGIN_ENTRY_NAME));
@@ -75,6 +107,11 @@ std::span<const RnKernelRow* const> Plugin::rows_for(std::string_view op) const 
 // Plug-ins and devices are never unloaded: tensors and threads may outlive any point at which we could.
 const Plugin& cpu_plugin() {
   static const Plugin* const plugin = load_plugin("librunnel_cpu.so");
+  return *plugin;
+}
+
+const Plugin& cuda_plugin() {
+  static const Plugin* const plugin = load_plugin("librunnel_cuda.so");
   return *plugin;
 }
 

@@ -27,9 +27,10 @@ class Plugin {
   std::unordered_map<std::string_view, std::vector<const RnKernelRow*>> rows_by_op_;
 };
 
-// Both fail, naming the file and the cause, if it cannot be loaded.
+// These fail, naming the file and the cause, if it cannot be loaded.
 const Plugin* load_plugin(std::string_view file);
 const Plugin& cpu_plugin();
+const Plugin& cuda_plugin();
 
 struct GpuSupport {
   const Plugin* plugin = nullptr;  // null unless there is a usable card

@@ -1,10 +1,14 @@
 #!/usr/bin/env bash
 # Installs a build, moves the prefix, and checks it as a client and a packager would.
 # Usage: check_install.sh BUILD_DIRECTORY [BINDIR LIBDIR INCLUDEDIR]
+#        check_install.sh --in-place BUILD_DIRECTORY BINDIR LIBDIR INCLUDEDIR
+# The second form checks what a package has installed already, in those absolute directories.
 set -euo pipefail
 export LC_ALL=C
 unset DESTDIR
 
+in_place=false
+[[ $1 != --in-place ]] || { in_place=true; shift; }
 build=$(cd "$1" && pwd)
 here=$(cd "$(dirname "$0")" && pwd)
 : "${CMAKE:=cmake}" "${CC:=cc}" "${CXX:=c++}" "${PKG_CONFIG:=pkg-config}"
@@ -13,6 +17,7 @@ work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 prefix=$work/moved
 bin=$prefix/${2:-bin} lib=$prefix/${3:-lib} include=$prefix/${4:-include}
+if $in_place; then bin=$2 lib=$3 include=$4; fi
 
 fail() {
   echo "FAILED: $*" >&2
@@ -48,14 +53,36 @@ check_libraries() {
 }
 
 check_run_paths() {
-  local file path
+  local file path entry
   for file in "$bin/runnel" "$lib"/*.so.2 "$lib"/runnel/*.so; do
     path=$(dynamic 'RPATH|RUNPATH' "$file")
     [[ $path != *"$build"* && $path != *"$work"* ]] || fail "$file has the run path $path"
     [[ -z $path || :$path: != *::* ]] || fail "$file searches the current directory: $path"
+    for entry in ${path//:/ }; do
+      # A package's run path may name its final directory, which exists only once it is installed.
+      if $in_place || [[ $entry == \$ORIGIN* ]]; then
+        [[ -d ${entry/#\$ORIGIN/${file%/*}} ]] || fail "$file searches $entry, which does not exist"
+      fi
+    done
+    [[ $(env -i "$(command -v ldd)" "$file") != *"not found"* ]] || fail "$file needs a library that it cannot find"
   done
   env -i "$bin/runnel" run "$here/../data/tf2_dense" >/dev/null || fail "the installed command"
 }
+
+# Debugging information is not read: it is meant to name the sources.
+check_build_paths() {
+  local file tree
+  while read -r file; do
+    strings --data "$file" >"$work/strings"
+    for tree in "$build" "${here%/tests/install}"; do
+      awk -v tree="$tree/" 'index($0, tree) == 1 { print; exit 1 }' "$work/strings" || fail "$file names $tree"
+    done
+  done < <(find "$bin/runnel" "$lib"/libtensorflow*.so.2 "$lib/runnel" -type f)
+  ! grep -rF -e "$build/" -e "${here%/tests/install}/" "$lib/cmake/Runnel" "$lib"/pkgconfig/{tensorflow,runnel}.pc ||
+    fail "a package file names the source or build tree"
+}
+
+check_selfcheck() { (cd "$work" && env -i "$bin/runnel" selfcheck) || fail "runnel selfcheck"; }
 
 check_headers() {
   local header strict=(-fsyntax-only -pedantic-errors -Wall -Wextra -Werror -I"$include")
@@ -97,10 +124,12 @@ check_shim() {
   expect_answer "$work/through_shim" LD_LIBRARY_PATH="$lib"
 }
 
-# Naming the component keeps the manifest of a real installation from being overwritten.
-"$CMAKE" --install "$build" --prefix "$work/original" --component Unspecified >/dev/null
-mv "$work/original" "$prefix"
-for check in libraries run_paths headers pkg_config find_package shim; do
+if ! $in_place; then
+  # Naming the component keeps the manifest of a real installation from being overwritten.
+  "$CMAKE" --install "$build" --prefix "$work/original" --component Unspecified >/dev/null
+  mv "$work/original" "$prefix"
+fi
+for check in libraries run_paths build_paths selfcheck headers pkg_config find_package shim; do
   "check_$check"
   echo "ok: $check"
 done
