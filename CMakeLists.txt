@@ -20,6 +20,9 @@ include(cmake/dependencies.cmake)
 
 add_subdirectory(src)
 include(cmake/install.cmake)
+if(PROJECT_IS_TOP_LEVEL)
+  include(cmake/archives.cmake)
+endif()
 
 if(RUNNEL_BENCHMARKS)
   add_subdirectory(bench)

@@ -5,6 +5,8 @@ set -euo pipefail
 root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
 build=${RUNNEL_BUILD_DIR:-$root/build}
 jobs=${RUNNEL_JOBS:-$(nproc)}
+build_packages=(g++ cmake ninja-build pkgconf binutils libeigen3-dev libprotobuf-dev protobuf-compiler libhwy-dev
+  libre2-dev libpng-dev libjpeg-dev libcli11-dev libgtest-dev)
 
 # Installs whichever of these Debian packages are missing. Elsewhere, CMake reports what it cannot find.
 need_packages() {
@@ -22,8 +24,7 @@ need_packages() {
 
 # Arguments go to CMake.
 configure() {
-  need_packages g++ cmake ninja-build pkgconf binutils libeigen3-dev libprotobuf-dev protobuf-compiler libhwy-dev \
-    libre2-dev libpng-dev libjpeg-dev libcli11-dev libgtest-dev
+  need_packages "${build_packages[@]}"
   local generator=()
   [[ -f $build/CMakeCache.txt ]] || ! command -v ninja >/dev/null || generator=(-G Ninja)
   cmake -S "$root" -B "$build" "${generator[@]}" "$@"

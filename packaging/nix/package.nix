@@ -1,0 +1,100 @@
+{
+  lib,
+  config,
+  stdenv,
+  cmake,
+  ninja,
+  pkg-config,
+  cli11,
+  eigen,
+  gtest,
+  libhwy,
+  libjpeg,
+  libpng,
+  protobuf,
+  re2,
+  cudaPackages,
+  cudaSupport ? config.cudaSupport,
+}:
+
+let
+  # nvcc accepts only certain host compilers.
+  effectiveStdenv = if cudaSupport then cudaPackages.backendStdenv else stdenv;
+
+  series = lib.filter (line: line != "" && !lib.hasPrefix "#" line) (
+    lib.splitString "\n" (builtins.readFile ../patches/series)
+  );
+
+  isSource =
+    path: type: !(type == "directory" && builtins.match "build(-.*)?" (baseNameOf path) != null);
+in
+effectiveStdenv.mkDerivation {
+  pname = "runnel";
+  version = "0.1.0";
+
+  src = lib.cleanSourceWith {
+    src = lib.cleanSource ../..;
+    filter = isSource;
+  };
+
+  patches = map (name: ../patches + "/${name}") series;
+
+  strictDeps = true;
+
+  nativeBuildInputs = [
+    cmake
+    ninja
+    pkg-config
+    protobuf
+  ]
+  ++ lib.optionals cudaSupport [ cudaPackages.cuda_nvcc ];
+
+  buildInputs = [
+    cli11
+    eigen
+    libhwy
+    libjpeg
+    libpng
+    protobuf
+    re2
+  ]
+  ++ lib.optionals cudaSupport [
+    cudaPackages.cuda_cccl
+    cudaPackages.cuda_cudart
+  ];
+
+  checkInputs = [ gtest ];
+
+  cmakeFlags = [
+    (lib.cmakeBool "RUNNEL_CUDA" cudaSupport)
+  ]
+  ++ lib.optionals cudaSupport [
+    (lib.cmakeFeature "CMAKE_CUDA_ARCHITECTURES" cudaPackages.flags.cmakeCudaArchitecturesString)
+  ];
+
+  doCheck = true;
+  checkPhase = ''
+    runHook preCheck
+    bash ../packaging/require-labels.sh
+    ctest --parallel "$NIX_BUILD_CORES" --output-on-failure --no-tests=error
+    runHook postCheck
+  '';
+
+  doInstallCheck = true;
+  installCheckPhase = ''
+    runHook preInstallCheck
+    bash ../tests/install/check_install.sh --in-place . "$out/bin" "$out/lib" "$out/include"
+    runHook postInstallCheck
+  '';
+
+  meta = {
+    description = "Reproducible implementation of the TensorFlow C API";
+    license = lib.licenses.asl20;
+    mainProgram = "runnel";
+    pkgConfigModules = [
+      "runnel"
+      "tensorflow"
+    ];
+    platforms = lib.platforms.linux;
+  };
+}

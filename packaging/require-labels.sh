@@ -1,0 +1,9 @@
+#!/usr/bin/env bash
+# Run in a build directory. Fails if a suite that a package must not skip has gone missing, which CTest would not notice.
+set -euo pipefail
+
+for label in fixes determinism gradient-naming; do
+  count=$(ctest --show-only --label-regex "^$label\$" | sed -n 's/^Total Tests: //p')
+  echo "The label $label selects ${count:-0} tests"
+  ((${count:-0} > 0)) || exit 1
+done
