@@ -82,6 +82,9 @@ void register_colour_ops(OpRegistry& registry) {
   registry.set_gradient("HSVToRGB", hsv_to_rgb_gradient);
   registry.add("AdjustContrastv2(images: T, contrast_factor: float) -> (output: T) [T: type in {half, float} = float]",
                same_shape, adjust_contrast_gradient);
+  registry.add("AdjustHue(images: T, delta: float) -> (output: T) [T: type in {half, float} = float]", colour_shape);
+  registry.add("AdjustSaturation(images: T, scale: float) -> (output: T) [T: type in {half, float} = float]",
+               colour_shape);
 }
 
 }  // namespace runnel

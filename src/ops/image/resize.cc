@@ -84,6 +84,19 @@ void crop_images_gradient_gradient(GradientContext& g) {
   if (g.wants(1)) g.set(1, boxes_gradient(g, g.input(0), g.grad()));
 }
 
+void scale_and_translate_gradient(GradientContext& g) {
+  const Value input = g.input(0);
+  if (!is_floating(input.dtype())) return;
+  const Value target = g.op_type().ends_with("Grad") ? height_and_width(g, input) : g.cast(input, DType::kFloat);
+  const Value adjoint = g.op(adjoint_of(g.op_type()), {g.grad(), target, g.input(2), g.input(3)},
+                             g.attrs().subset({"kernel_type", "antialias"}));
+  g.set(0, g.cast(adjoint, input.dtype()));
+}
+
+void warp_shape(ShapeContext& context) {
+  context.set_output(0, resized_shape(context.input(0), context.shape_from(2)));
+}
+
 }  // namespace
 
 void register_resize_ops(OpRegistry& registry) {
@@ -127,6 +140,24 @@ void register_resize_ops(OpRegistry& registry) {
       "[T: type in {index, uint8, uint16, int8, int16, half, float, double}, "
       "method: string in {'bilinear'} = 'bilinear']",
       crop_boxes_gradient_shape);
+  registry.add(
+      "ScaleAndTranslate(images: T, size: int32, scale: float, translation: float) -> (resized_images: float) [T: "
+      "type in {floats, index, int8, uint8, int16, uint16}, kernel_type: string = 'lanczos3', antialias: bool = "
+      "true]",
+      resize_shape, scale_and_translate_gradient);
+  registry.add(
+      "ScaleAndTranslateGrad(grads: T, original_image: T, scale: float, translation: float) -> (output: T) [T: type"
+      " in {float}, kernel_type: string = 'lanczos3', antialias: bool = true]",
+      original_images_shape, scale_and_translate_gradient);
+  registry.add(
+      "ImageProjectiveTransformV2(images: dtype, transforms: float, output_shape: int32) -> (transformed_images: "
+      "dtype) [dtype: type in {floats, index, uint8}, interpolation: string, fill_mode: string = 'CONSTANT']",
+      warp_shape);
+  registry.add(
+      "ImageProjectiveTransformV3(images: dtype, transforms: float, output_shape: int32, fill_value: float) -> "
+      "(transformed_images: dtype) [dtype: type in {floats, index, uint8}, interpolation: string, fill_mode: string"
+      " = 'CONSTANT']",
+      warp_shape);
 }
 
 }  // namespace runnel

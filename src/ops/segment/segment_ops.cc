@@ -41,6 +41,18 @@ void bins_shape(ShapeContext& context) {
       0, bincount_shape(context.input(0), context.input(2), context.scalar_int(1), context.op() == "DenseBincount"));
 }
 
+void ragged_bins_shape(ShapeContext& context) {
+  const int64_t splits = context.input(0).with_rank(1).dim(0);
+  const PartialShape bins = bincount_shape(context.input(1), context.input(3), context.scalar_int(2), false);
+  context.set_output(0, Dims{splits > 0 ? splits - 1 : kUnknownDim, bins.dim(0)});
+}
+
+void sparse_bins_shape(ShapeContext& context) {
+  const PartialShape dense = context.shape_from(2);
+  const PartialShape bins = bincount_shape(context.input(1), context.input(4), context.scalar_int(3), false);
+  if (dense.has_rank()) context.set_output(0, dense.rank() > 1 ? Dims{dense.dim(0), bins.dim(0)} : bins);
+}
+
 // The two directions of a sorted or unsorted reduction, for building its gradient.
 class Segmentation {
  public:
@@ -221,6 +233,14 @@ void register_segment_ops(OpRegistry& registry) {
       "DenseBincount(input: Tidx, size: Tidx, weights: T) -> (output: T) "
       "[Tidx: type in {index}, T: type in {index, float, double}, binary_output: bool = false]",
       bins_shape, bincount_gradient);
+  registry.add(
+      "RaggedBincount(splits: int64, values: Tidx, size: Tidx, weights: T) -> (output: T) [Tidx: type in {index}, "
+      "T: type in {index, float, double}, binary_output: bool = false]",
+      ragged_bins_shape);
+  registry.add(
+      "SparseBincount(indices: int64, values: Tidx, dense_shape: int64, size: Tidx, weights: T) -> (output: T) "
+      "[Tidx: type in {index}, T: type in {index, float, double}, binary_output: bool = false]",
+      sparse_bins_shape);
 }
 
 }  // namespace runnel

@@ -81,6 +81,90 @@ void product_gradient(GradientContext& g) {
   }
 }
 
+// The outputs are the indices, then the values, then the shapes, of sparse tensors of one rank.
+void set_sparse_outputs(ShapeContext& context, int64_t rank) {
+  const int count = context.output_count() / 3;
+  for (int i = 0; i < count; ++i) {
+    context.set_output(i, Dims{kUnknownDim, rank});
+    context.set_output(count + i, Dims{kUnknownDim});
+    context.set_output(2 * count + i, Dims{rank});
+  }
+}
+
+// The last input has an entry for each axis.
+void pieces_shape(ShapeContext& context) {
+  set_sparse_outputs(context, context.input(context.input_count() - 1).with_rank(1).dim(0));
+}
+
+void cross_shape(ShapeContext& context) { set_sparse_outputs(context, 2); }
+
+void entries_shape(ShapeContext& context) { context.set_output(0, context.input(1).with_rank(1)); }
+
+// A reordering of the joined values, which the op reveals when it is given their positions.
+void concat_gradient(GradientContext& g) {
+  const int count = g.input_count() / 3;
+  std::vector<Value> inputs;
+  for (int i = 0; i < g.input_count(); ++i) inputs.push_back(g.input(i));
+  std::vector<Value> sizes;
+  Value total = g.ints({0}, DType::kInt64);
+  for (int i = count; i < 2 * count; ++i) {
+    sizes.push_back(g.shape_of(g.input(i), DType::kInt64));
+    inputs[i] = flat_positions(g, sizes.back()) + total;
+    total = total + sizes.back();
+  }
+  const Value picks = g.op_outputs("SparseConcat", inputs, g.attrs().subset({"concat_dim", "N"}))[1];
+  const auto parts =
+      g.op_outputs("SplitV", {sum_picked(g, g.grad(1), picks, total, total), g.concat(sizes), g.scalar_int(0)},
+                   {{"num_split", count}});
+  for (int i = 0; i < count; ++i) g.set(count + i, parts[i]);
+}
+
+void split_gradient(GradientContext& g) {
+  const int count = g.output_count() / 3;
+  const Value shape = g.shape_of(g.input(2), DType::kInt64);
+  const std::vector<Value> outputs = repeat_forward(g, {{2, flat_positions(g, shape)}});
+  std::vector<Value> gradients;
+  for (int i = count; i < 2 * count; ++i) gradients.push_back(g.grad(i));
+  const Value picks = g.concat({outputs.begin() + count, outputs.end() - count});
+  g.set(2, sum_picked(g, g.concat(gradients), picks, shape, shape));
+}
+
+// The elements of a dense tensor, broadcast to the sparse input's shape, at that input's entries.
+Value at_entries(GradientContext& g, const Value& dense) {
+  const Value indices = g.cast(g.input(0), DType::kInt64);
+  return g.op("SparseDenseCwiseMul", {indices, g.ones_like(g.input(1)), g.cast(g.input(2), DType::kInt64), dense});
+}
+
+// The reverse: sums one term for each entry into the shape of the dense input.
+Value sum_into_dense(GradientContext& g, const Value& terms) {
+  const Value shape = g.shape_of(g.input(3), DType::kInt64);
+  const Value picks =
+      g.op("SparseDenseCwiseMul", {g.input(0), g.op("Fill", {g.shape_of(terms), g.scalar_int(1, DType::kInt64)}),
+                                   g.input(2), flat_positions(g, shape)});
+  return sum_picked(g, terms, picks, shape, shape);
+}
+
+void reduce_sum_gradient(GradientContext& g) {
+  const Value kept = g.op("SparseReduceSum", {g.input(0), g.input(1), g.input(2), g.input(3)}, {{"keep_dims", true}});
+  g.set(1, at_entries(g, g.reshape(g.grad(), g.shape_of(kept))));
+}
+
+void dense_add_gradient(GradientContext& g) {
+  g.set(1, at_entries(g, g.grad()));
+  g.set(3, g.grad());
+}
+
+void add_to_entries_gradient(GradientContext& g) {
+  g.set(1, g.grad());
+  g.set(3, sum_into_dense(g, g.grad()));
+}
+
+void scale_entries_gradient(GradientContext& g) {
+  const Value scaled = repeat_forward(g, {{1, g.grad()}})[0];
+  g.set(1, scaled);
+  g.set(3, sum_into_dense(g, g.op_type().ends_with("Mul") ? g.grad() * g.input(1) : -(scaled * g.output())));
+}
+
 }  // namespace
 
 void register_sparse_ops(OpRegistry& ops) {
@@ -111,6 +195,46 @@ void register_sparse_ops(OpRegistry& ops) {
       "SparseTensorDenseMatMul(a_indices: Tindices, a_values: T, a_shape: int64, b: T) -> (product: T) "
       "[T: type, Tindices: type in {index} = int64, adjoint_a: bool = false, adjoint_b: bool = false]",
       product_shape, product_gradient);
+  ops.add(
+      "SparseConcat(indices: N * int64, values: N * T, shapes: N * int64) -> (output_indices: int64, output_values:"
+      " T, output_shape: int64) [concat_dim: int, N: int >= 2, T: type]",
+      pieces_shape, concat_gradient);
+  ops.add(
+      "SparseSlice(indices: int64, values: T, shape: int64, start: int64, size: int64) -> (output_indices: int64, "
+      "output_values: T, output_shape: int64) [T: type]",
+      pieces_shape, reorder_gradient);
+  ops.add(
+      "SparseSplit(split_dim: int64, indices: int64, values: T, shape: int64) -> (output_indices: num_split * "
+      "int64, output_values: num_split * T, output_shape: num_split * int64) [num_split: int >= 1, T: type]",
+      pieces_shape, split_gradient);
+  ops.add(
+      "SparseCross(indices: N * int64, values: sparse_types, shapes: N * int64, dense_inputs: dense_types) -> "
+      "(output_indices: int64, output_values: out_type, output_shape: int64) [N: int >= 0, hashed_output: bool, "
+      "num_buckets: int >= 0, hash_key: int, sparse_types: list(type) in {int64, string} >= 0, dense_types: "
+      "list(type) in {int64, string} >= 0, out_type: type in {int64, string}, internal_type: type in {int64, "
+      "string}]",
+      cross_shape, no_gradient);
+  ops.add(
+      "SparseCrossV2(indices: N * int64, values: sparse_types, shapes: N * int64, dense_inputs: dense_types, sep: "
+      "string) -> (output_indices: int64, output_values: string, output_shape: int64) [N: int >= 0, sparse_types: "
+      "list(type) in {int64, string} >= 0, dense_types: list(type) in {int64, string} >= 0]",
+      cross_shape, no_gradient);
+  ops.add(
+      "SparseReduceSum(input_indices: int64, input_values: T, input_shape: int64, reduction_axes: int32) -> "
+      "(output: T) [keep_dims: bool = false, T: type in {numeric}]",
+      nullptr, reduce_sum_gradient);
+  ops.add(
+      "SparseTensorDenseAdd(a_indices: Tindices, a_values: T, a_shape: Tindices, b: T) -> (output: T) [T: type in "
+      "{numeric}, Tindices: type in {index}]",
+      shape_of_input<3>, dense_add_gradient);
+  ops.add(
+      "SparseDenseCwiseAdd(sp_indices: int64, sp_values: T, sp_shape: int64, dense: T) -> (output: T) [T: type in "
+      "{numeric}]",
+      entries_shape, add_to_entries_gradient);
+  ops.add(
+      "SparseDenseCwiseMul|SparseDenseCwiseDiv(sp_indices: int64, sp_values: T, sp_shape: int64, dense: T) -> "
+      "(output: T) [T: type in {numeric}]",
+      entries_shape, scale_entries_gradient);
 }
 
 }  // namespace runnel

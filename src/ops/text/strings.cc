@@ -42,6 +42,31 @@ void substr_shape(ShapeContext& context) {
 
 void decode_raw_shape(ShapeContext& context) { context.set_output(0, context.input(0).followed_by(Dims{kUnknownDim})); }
 
+void decode_padded_raw_shape(ShapeContext& context) {
+  const int64_t bytes = context.scalar_int(1).value_or(0);
+  const auto width = static_cast<int64_t>(element_size(context.output_dtype(0)));
+  context.set_output(0, context.input(0).followed_by(Dims{bytes > 0 ? bytes / width : kUnknownDim}));
+}
+
+void segment_join_shape(ShapeContext& context) {
+  const PartialShape& input = context.input(0);
+  const PartialShape& ids = context.input(1);
+  if (!ids.has_rank() || input.rank() < ids.rank()) return;
+  const int64_t count = context.scalar_int(2).value_or(kUnknownDim);
+  context.set_output(0, Dims{count < 0 ? kUnknownDim : count}.append(input.dims().slice(ids.rank())));
+}
+
+void unicode_decode_shape(ShapeContext& context) {
+  const int64_t count = context.input(0).known_element_count();
+  context.set_output(0, Dims{count < 0 ? kUnknownDim : checked_add(count, 1)});
+  for (int i = 1; i < context.output_count(); ++i) context.set_output(i, Dims{kUnknownDim});
+}
+
+void unicode_encode_shape(ShapeContext& context) {
+  const int64_t splits = context.input(1).with_rank(1).dim(0);
+  context.set_output(0, Dims{splits > 0 ? splits - 1 : kUnknownDim});
+}
+
 }  // namespace
 
 void register_string_ops(OpRegistry& ops) {
@@ -106,6 +131,34 @@ void register_string_ops(OpRegistry& ops) {
       "DecodeRaw(bytes: string) -> (output: out_type) "
       "[out_type: type in {floats, complexes, index, uint16, uint8, int16, int8, bool}, little_endian: bool = true]",
       decode_raw_shape, no_gradient);
+  ops.add(
+      "DecodePaddedRaw(input_bytes: string, fixed_length: int32) -> (output: out_type) [out_type: type in {floats, "
+      "index, uint16, uint8, int16, int8}, little_endian: bool = true]",
+      decode_padded_raw_shape, no_gradient);
+  ops.add(
+      "DecodeCSV(records: string, record_defaults: OUT_TYPE) -> (output: OUT_TYPE) [OUT_TYPE: list(type) in {index,"
+      " float, double, string} >= 1, field_delim: string = ',', use_quote_delim: bool = true, na_value: string = "
+      "'', select_cols: list(int) = []]",
+      same_shape, no_gradient);
+  ops.add(
+      "UnsortedSegmentJoin(inputs: string, segment_ids: Tindices, num_segments: Tnumsegments) -> (output: string) "
+      "[separator: string = '', Tindices: type in {index}, Tnumsegments: type in {index} = int32]",
+      segment_join_shape, no_gradient);
+  ops.add(
+      "UnicodeDecode(input: string) -> (row_splits: Tsplits, char_values: int32) [input_encoding: string, errors: "
+      "string in {'strict', 'replace', 'ignore'} = 'replace', replacement_char: int = 65533, "
+      "replace_control_characters: bool = false, Tsplits: type in {index} = int64]",
+      unicode_decode_shape, no_gradient);
+  ops.add(
+      "UnicodeDecodeWithOffsets(input: string) -> (row_splits: Tsplits, char_values: int32, char_to_byte_starts: "
+      "int64) [input_encoding: string, errors: string in {'strict', 'replace', 'ignore'} = 'replace', "
+      "replacement_char: int = 65533, replace_control_characters: bool = false, Tsplits: type in {index} = int64]",
+      unicode_decode_shape, no_gradient);
+  ops.add(
+      "UnicodeEncode(input_values: int32, input_splits: Tsplits) -> (output: string) [errors: string in {'ignore', "
+      "'replace', 'strict'} = 'replace', output_encoding: string in {'UTF-8', 'UTF-16-BE', 'UTF-32-BE'}, "
+      "replacement_char: int = 65533, Tsplits: type in {index} = int64]",
+      unicode_encode_shape, no_gradient);
 }
 
 }  // namespace runnel

@@ -67,6 +67,10 @@ Attrs hinted_attrs(std::string_view op, DType dtype) {
   if (op == "StringFormat") return {{"T", std::vector{dtype}}};
   if (op == "StringToHashBucketStrong") return {{"key", Dims{1, 2}}};
   if (op == "RaggedTensorToTensor") return {{"row_partition_types", Texts{"ROW_SPLITS"}}};
+  if (op.starts_with("UnicodeDecode")) return {{"input_encoding", "UTF-8"}};
+  if (op.starts_with("ImageProjective")) return {{"interpolation", "BILINEAR"}};
+  if (op == "SparseConcat") return {{"concat_dim", 0}};
+  if (op.starts_with("SparseCross")) return {{"sparse_types", std::vector{DType::kInt64}}};
   if (op == "AudioSpectrogram") return {{"window_size", 2}};
   return {};
 }
@@ -80,6 +84,16 @@ std::vector<Sample> likely_samples(const OpDef& def) {
       {"SpaceToDepth", "1x2x2x1"},
       {"DepthToSpace", "1x1x1x4"},
       {"SparseTensorDenseMatMul", "1x2=0 1 2 1x1"},
+      {"SparseConcat", "1x1=0 1x1=0 1 1 1 1"},
+      {"SparseSlice", "1x1=0 1 1 1=0 1"},
+      {"SparseSplit", "_=0 1x1=0 1 1"},
+      {"SparseCross", "1x2=0 1 2"},
+      {"SparseCrossV2", "1x2=0 1 2 _"},
+      {"SparseBincount", "1x1=0 1 1 _=2 1"},
+      {"DecodePaddedRaw", "1 _=8"},
+      {"ScaleAndTranslate", "1x1x1x1 2 2 2=0"},
+      {"ImageProjectiveTransformV2", "1x1x1x1 1x8 2"},
+      {"ImageProjectiveTransformV3", "1x1x1x1 1x8 2 _"},
       {"RaggedTensorToTensor", "2 0 _ 2=0"},
       {"LSTMBlockCell", "1x1 " + lstm},
       {"LSTMBlockCellGrad", "1x1 " + lstm + repeated("1x1 ", 8)},
@@ -97,6 +111,7 @@ std::vector<Sample> likely_samples(const OpDef& def) {
       {"CropAndResizeGradImage", "1x1x1x1 1x4 1=0 4"},
       {"CropAndResizeGradBoxes", "1x1x1x1 1x1x1x1 1x4 1=0"},
   };
+  if (def.name == "AdjustHue" || def.name == "AdjustSaturation") return parse("1x1x3 _");
   if (notations.contains(def.name)) return parse(notations.at(def.name));
   if (def.name.find("Apply") != std::string::npos) return parse(optimiser_notation(def));
   if (def.name.starts_with("Decode") && def.inputs[0].name == "contents") return {{{}, 0, file_for(def.name)}};

@@ -38,20 +38,25 @@ Pixel<Real> hsv_to_rgb(Pixel<Real> pixel) {
            level(2 - numerics::abs(sixths - 4))}};
 }
 
+template <class Real, class Convert>
+void map_pixels(KernelContext& context, Convert convert) {
+  const Dims shape = context.input(0).require_rank_at_least(1, "the images").shape();
+  require(shape.back() == 3, "the images must have 3 channels, but have shape ", shape);
+  const Real* input = staged_input<Real>(context, context.input(0));
+  const StagedOutput<Real> output(context, 0, shape);
+  context.parallel_for(output.size() / 3, 20, [&](int64_t first, int64_t last) {
+    for (int64_t i = 3 * first; i < 3 * last; i += 3) {
+      const Pixel<Real> pixel = convert({{input[i], input[i + 1], input[i + 2]}});
+      for (int channel = 0; channel < 3; ++channel) output.data()[i + channel] = canonical(pixel.channels[channel]);
+    }
+  });
+  output.commit();
+}
+
 template <class Real, Pixel<Real> (*kConvert)(Pixel<Real>)>
 struct ConvertColours {
   void operator()(KernelContext& context) const {
-    const Dims shape = context.input(0).require_rank_at_least(1, "the images").shape();
-    require(shape.back() == 3, "the images must have 3 channels, but have shape ", shape);
-    const Real* input = staged_input<Real>(context, context.input(0));
-    const StagedOutput<Real> output(context, 0, shape);
-    context.parallel_for(output.size() / 3, 20, [&](int64_t first, int64_t last) {
-      for (int64_t i = 3 * first; i < 3 * last; i += 3) {
-        const Pixel<Real> pixel = kConvert({{input[i], input[i + 1], input[i + 2]}});
-        for (int channel = 0; channel < 3; ++channel) output.data()[i + channel] = canonical(pixel.channels[channel]);
-      }
-    });
-    output.commit();
+    map_pixels<Real>(context, [](Pixel<Real> pixel) { return kConvert(pixel); });
   }
 };
 
@@ -59,6 +64,32 @@ template <class T>
 using RgbToHsv = ConvertColours<Wide<T>, rgb_to_hsv<Wide<T>>>;
 template <class T>
 using HsvToRgb = ConvertColours<Wide<T>, hsv_to_rgb<Wide<T>>>;
+
+// Keeps each pixel's lowest and highest channel, so it also serves images that are not in [0, 1].
+struct AdjustHue {
+  void operator()(KernelContext& context) const {
+    const float delta = context.input(1).to_scalar<float>("delta");
+    map_pixels<float>(context, [delta](Pixel<float> pixel) {
+      const float lowest = minimum(pixel.channels[0], minimum(pixel.channels[1], pixel.channels[2]));
+      const Pixel<float> hsv = rgb_to_hsv(pixel);
+      const float hue = hsv.channels[0] + delta;
+      pixel = hsv_to_rgb<float>({{hue - numerics::floor(hue), 1, hsv.channels[2] - lowest}});
+      for (float& channel : pixel.channels) channel += lowest;
+      return pixel;
+    });
+  }
+};
+
+struct AdjustSaturation {
+  void operator()(KernelContext& context) const {
+    const float scale = context.input(1).to_scalar<float>("scale");
+    map_pixels<float>(context, [scale](Pixel<float> pixel) {
+      Pixel<float> hsv = rgb_to_hsv(pixel);
+      hsv.channels[1] = minimum(maximum(hsv.channels[1] * scale, 0.0F), 1.0F);
+      return hsv_to_rgb(hsv);
+    });
+  }
+};
 
 // Scales each channel's distance from its mean over the image.
 class AdjustContrast {
@@ -96,6 +127,8 @@ void register_colour_kernels(KernelTable& table) {
   table.add<RgbToHsv, FloatTypes>("RGBToHSV");
   table.add<HsvToRgb, FloatTypes>("HSVToRGB");
   table.add_untyped<AdjustContrast>("AdjustContrastv2").types(DType::kHalf | DType::kFloat);
+  table.add_untyped<AdjustHue>("AdjustHue").types(DType::kHalf | DType::kFloat);
+  table.add_untyped<AdjustSaturation>("AdjustSaturation").types(DType::kHalf | DType::kFloat);
 }
 
 }  // namespace runnel::cpu

@@ -4,6 +4,7 @@
 #include "backend/kernel_table.h"
 #include "geometry/image.h"
 #include "kernels/cpu/image/sampling.h"
+#include "kernels/cpu/image/scaling_filter.h"
 #include "kernels/cpu/reduce/staging.h"
 #include "numerics/scalar.h"
 
@@ -14,6 +15,15 @@ using PixelTypes = Join<FloatTypes, SignedTypes, Types<uint8_t, uint16_t>>;
 
 Dims requested_shape(KernelContext& context) {
   return resized_shape(context.input(0).shape(), read_sizes(context.input(1), "the size"));
+}
+
+// Of a gradient op, whose inputs are the gradient and the original images.
+Dims original_shape(KernelContext& context) {
+  const TensorView gradient = context.input(0);
+  Dims shape = context.input(1).require_rank(4, "the original images").shape();
+  require(resized_shape(gradient.shape(), shape.slice(1, 3)) == shape, "a gradient of shape ", gradient.shape(),
+          " does not go with images of shape ", shape);
+  return shape;
 }
 
 // Applies one set of weights to the rows of input 0 and then another to the columns.
@@ -55,9 +65,7 @@ struct ResizeGradient {
 
   void operator()(KernelContext& context) const {
     const TensorView gradient = context.input(0);
-    const Dims shape = context.input(1).require_rank(4, "the original images").shape();
-    require(resized_shape(gradient.shape(), shape.slice(1, 3)) == shape, "a gradient of shape ", gradient.shape(),
-            " does not go with images of shape ", shape);
+    const Dims shape = original_shape(context);
     const StagedOutput<float> output(context, 0, shape);
     if (output.size() == 0) return;
     const auto weights = [&](int axis) {
@@ -69,6 +77,30 @@ struct ResizeGradient {
 
   AxisSampler sampler;
   Filter filter;
+};
+
+struct ScaleAndTranslate {
+  ScaleAndTranslate(const Attrs& attrs, bool is_gradient) : filter(attrs), is_gradient(is_gradient) {}
+
+  void operator()(KernelContext& context) const {
+    const TensorView scale = context.input(2);
+    const TensorView translation = context.input(3);
+    require(scale.size() == 2 && translation.size() == 2, "scale and translation must have two elements each");
+    const Dims shape = is_gradient ? original_shape(context) : requested_shape(context);
+    const MutableTensorView output = context.allocate_output(0, shape);
+    if (output.size() == 0) return;
+    const auto weights = [&](int axis) {
+      const auto between = [&](int64_t from, int64_t to) {
+        return filter.weights(from, to, scale.data<float>()[axis - 1], translation.data<float>()[axis - 1]);
+      };
+      const int64_t length = context.input(0).dim(axis);
+      return is_gradient ? between(shape[axis], length).transposed(shape[axis]) : between(length, shape[axis]);
+    };
+    resample(context, weights(1), weights(2), shape, output.data<float>());
+  }
+
+  ScalingFilter filter;
+  bool is_gradient;
 };
 
 struct ResizeBilinear {
@@ -188,6 +220,8 @@ void register_resize_kernels(KernelTable& table) {
       .host_inputs({1});
   table.add_untyped<ResizeGradient>("ResizeBilinearGrad", Filter::kBilinear).types(FloatTypes::kSet);
   table.add_untyped<ResizeGradient>("ResizeBicubicGrad", Filter::kBicubic).types(DType::kFloat | DType::kDouble);
+  table.add_untyped<ScaleAndTranslate>("ScaleAndTranslate", false).types(PixelTypes::kSet).host_inputs({1});
+  table.add_untyped<ScaleAndTranslate>("ScaleAndTranslateGrad", true).types(DType::kFloat);
 }
 
 }  // namespace runnel::cpu

@@ -8,12 +8,6 @@ namespace {
 
 int64_t clamped(int64_t pixel, int64_t length) { return maximum<int64_t>(0, minimum(pixel, length - 1)); }
 
-// Keys's cubic convolution kernel with parameter `a`, at a distance of up to 2.
-float cubic_weight(double a, double distance) {
-  if (distance <= 1) return static_cast<float>(((a + 2) * distance - (a + 3)) * distance * distance + 1);
-  return static_cast<float>(((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a);
-}
-
 // With centred pixels, taps outside the image are dropped; otherwise they repeat its edge.
 void add_cubic_taps(float coordinate, int64_t length, bool centres_pixels, std::vector<Tap>& taps) {
   constexpr float kPhases = 1024;  // TensorFlow looks its weights up in a table of this resolution
@@ -45,6 +39,11 @@ void add_area_taps(int64_t output_pixel, float scale, int64_t length, std::vecto
 }
 
 }  // namespace
+
+float cubic_weight(double a, double distance) {
+  if (distance <= 1) return static_cast<float>(((a + 2) * distance - (a + 3)) * distance * distance + 1);
+  return static_cast<float>(((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a);
+}
 
 AxisWeights AxisWeights::transposed(int64_t sources) const {
   AxisWeights result{std::vector<Tap>(taps.size()), std::vector<int64_t>(sources + 1)};

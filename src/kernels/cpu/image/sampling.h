@@ -37,6 +37,9 @@ class AxisSampler {
   bool centres_pixels_;
 };
 
+// Keys's cubic convolution kernel with parameter `a`, at a distance of up to 2.
+float cubic_weight(double a, double distance);
+
 // The two pixels around a finite coordinate, clamped to [0, length).
 Between pixels_around(float coordinate, int64_t length);
 

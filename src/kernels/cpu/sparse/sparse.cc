@@ -1,33 +1,14 @@
 // Sparse tensors in coordinate form: a matrix of indices, a vector of values and a dense shape.
 #include <algorithm>
-#include <numeric>
 
 #include "backend/kernel_table.h"
 #include "geometry/reshape.h"
 #include "kernels/cpu/array/movement.h"
 #include "kernels/cpu/array/positions_by_id.h"
+#include "kernels/cpu/sparse/entries.h"
 
 namespace runnel::cpu {
 namespace {
-
-// Where entry `entry` of a matrix of indices lies in a dense tensor. Fails if that is outside it.
-int64_t dense_position(const int64_t* indices, int64_t entry, const Dims& shape) {
-  const int64_t* index = indices + entry * shape.size();
-  const int64_t position = flat_index_of(shape, index, shape.size());
-  if (position < 0) {
-    fail(Code::kInvalidArgument, "indices[", entry, "] = ", Dims(index, index + shape.size()),
-         " is out of bounds for shape ", shape);
-  }
-  return position;
-}
-
-void require_matching_parts(const TensorView& indices, const TensorView& values, const TensorView& shape) {
-  indices.require_rank(2, "indices");
-  values.require_rank(1, "values");
-  shape.require_rank(1, "the dense shape");
-  require(indices.dim(0) == values.size() && indices.dim(1) == shape.size(), "indices must have shape [", values.size(),
-          ",", shape.size(), "], to match the values and the dense shape, but has ", indices.shape());
-}
 
 struct SparseToDense {
   explicit SparseToDense(const Attrs& attrs) : checks_order(attrs.get_bool("validate_indices")) {}
@@ -86,14 +67,7 @@ struct SparseReorder {
     const TensorView values = context.input(1);
     require_matching_parts(indices, values, context.input(2));
     const int64_t rank = indices.dim(1);
-    auto* order = context.scratch<int64_t>(values.size());
-    std::iota(order, order + values.size(), 0);
-    std::sort(order, order + values.size(), [rank, all = indices.data<int64_t>()](int64_t a, int64_t b) {
-      for (int64_t axis = 0; axis < rank; ++axis) {
-        if (all[a * rank + axis] != all[b * rank + axis]) return all[a * rank + axis] < all[b * rank + axis];
-      }
-      return a < b;
-    });
+    const int64_t* order = row_major_order(context, indices.data<int64_t>(), values.size(), rank);
     gather_rows(context, indices.raw(), order, rank, context.allocate_output(0, indices.shape()));
     gather_rows(context, values.raw(), order, 1, context.allocate_output(1, values.shape()));
   }

@@ -66,17 +66,16 @@ class DecodeRaw {
 
   void operator()(KernelContext& context) const {
     const auto strings = context.input(0).values<TString>();
-    const size_t size = strings.empty() ? 0 : strings[0].view().size();
+    const size_t size = bytes_per_string(context);
     const size_t width = element_size(dtype_);
-    for (const TString& text : strings) {
-      require(text.view().size() == size, "the strings must have one length, but have ", size, " and ",
-              text.view().size());
-    }
     require(size % width == 0, "a string of ", size, " bytes does not hold whole ", dtype_, " elements");
     const auto count = static_cast<int64_t>(size / width);
     const MutableTensorView output = context.allocate_output(0, context.input(0).shape().append({count}));
     char* end = output.data<char>();
-    for (const TString& text : strings) end += text.view().copy(end, size);
+    for (const TString& text : strings) {
+      std::fill(end + text.view().copy(end, size), end + size, '\0');
+      end += size;
+    }
     if (dtype_ == DType::kBool) {
       for (uint8_t& byte : output.values<uint8_t>()) byte = byte != 0 ? 1 : 0;
     }
@@ -87,6 +86,22 @@ class DecodeRaw {
   }
 
  private:
+  // DecodePaddedRaw is told a length, to which it cuts or pads.
+  static size_t bytes_per_string(const KernelContext& context) {
+    if (context.input_count() > 1) {
+      const int64_t length = context.input(1).to_int("fixed_length");
+      require(length > 0, "fixed_length must be positive, but is ", length);
+      return length;
+    }
+    const auto strings = context.input(0).values<TString>();
+    const size_t size = strings.empty() ? 0 : strings[0].view().size();
+    for (const TString& text : strings) {
+      require(text.view().size() == size, "the strings must have one length, but have ", size, " and ",
+              text.view().size());
+    }
+    return size;
+  }
+
   DType dtype_;
   bool swaps_bytes_;
 };
@@ -99,6 +114,9 @@ void register_string_encoding_kernels(KernelTable& table) {
   table.add_untyped<DecodeRaw>("DecodeRaw")
       .typed_by("out_type")
       .types(Join<InexactTypes, SignedTypes, Types<uint8_t, uint16_t, bool>>::kSet);
+  table.add_untyped<DecodeRaw>("DecodePaddedRaw")
+      .typed_by("out_type")
+      .types(Join<FloatTypes, SignedTypes, Types<uint8_t, uint16_t>>::kSet);
 }
 
 }  // namespace runnel::cpu

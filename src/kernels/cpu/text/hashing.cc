@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "kernels/cpu/text/each_string.h"
+#include "kernels/cpu/text/fingerprint.h"
 
 namespace runnel::cpu {
 namespace {
@@ -102,23 +103,26 @@ uint64_t over_64_bytes(const char* text, uint64_t size) {
 struct Fingerprint {
   explicit Fingerprint(const Attrs& /*attrs*/) {}
 
-  uint64_t operator()(std::string_view text) const {
-    if (text.size() <= 16) return farm::up_to_16_bytes(text.data(), text.size());
-    return (text.size() <= 64 ? farm::up_to_64_bytes : farm::over_64_bytes)(text.data(), text.size());
-  }
+  uint64_t operator()(std::string_view text) const { return fingerprint(text); }
 };
+
+constexpr uint64_t kMurmurFactor = 0xc6a4a7935bd1e995;
+
+uint64_t murmur_absorb(uint64_t hash, uint64_t word) {
+  return (hash ^ shift_mix(word * kMurmurFactor) * kMurmurFactor) * kMurmurFactor;
+}
+
+uint64_t murmur_finish(uint64_t hash) { return shift_mix(shift_mix(hash) * kMurmurFactor); }
 
 // MurmurHash64A, with TensorFlow's seed.
 struct Murmur {
   explicit Murmur(const Attrs& /*attrs*/) {}
 
   uint64_t operator()(std::string_view text) const {
-    constexpr uint64_t kFactor = 0xc6a4a7935bd1e995;
-    uint64_t hash = 0xdecafcaffe ^ (text.size() * kFactor);
-    for (; text.size() >= 8; text.remove_prefix(8))
-      hash = (hash ^ shift_mix(load(text.data()) * kFactor) * kFactor) * kFactor;
-    if (!text.empty()) hash = (hash ^ load(text.data(), text.size())) * kFactor;
-    return shift_mix(shift_mix(hash) * kFactor);
+    uint64_t hash = 0xdecafcaffe ^ (text.size() * kMurmurFactor);
+    for (; text.size() >= 8; text.remove_prefix(8)) hash = murmur_absorb(hash, load(text.data()));
+    if (!text.empty()) hash = (hash ^ load(text.data(), text.size())) * kMurmurFactor;
+    return murmur_finish(hash);
   }
 };
 
@@ -179,6 +183,15 @@ class HashBucket {
 };
 
 }  // namespace
+
+uint64_t fingerprint(std::string_view text) {
+  if (text.size() <= 16) return farm::up_to_16_bytes(text.data(), text.size());
+  return (text.size() <= 64 ? farm::up_to_64_bytes : farm::over_64_bytes)(text.data(), text.size());
+}
+
+uint64_t chain_fingerprints(uint64_t first, uint64_t second) {
+  return murmur_finish(murmur_absorb(first ^ kMurmurFactor, second));
+}
 
 void register_string_hash_kernels(KernelTable& table) {
   table.add_untyped<HashBucket<Murmur>>("StringToHashBucket");

@@ -4,6 +4,8 @@
 
 #include "base/number_text.h"
 #include "geometry/text.h"
+#include "kernels/cpu/array/movement.h"
+#include "kernels/cpu/array/positions_by_id.h"
 #include "kernels/cpu/text/each_string.h"
 
 namespace runnel::cpu {
@@ -233,6 +235,34 @@ class StringSplitV2 {
   int64_t max_splits_;
 };
 
+struct UnsortedSegmentJoin {
+  explicit UnsortedSegmentJoin(const Attrs& attrs) : separator(attrs.get_string("separator")) {}
+
+  void operator()(KernelContext& context) const {
+    const TensorView input = context.input(0);
+    const TensorView ids = context.input(1);
+    require(ids.rank() <= input.rank() && input.shape().slice(0, ids.rank()) == ids.shape(),
+            "the shape of the inputs, ", input.shape(), ", must start with that of segment_ids, ", ids.shape());
+    const int64_t count = context.input(2).to_int("num_segments");
+    const Dims row_shape = input.shape().slice(ids.rank());
+    const MutableTensorView output = context.allocate_output(0, Dims{count}.append(row_shape));
+    if (output.size() == 0) return;
+    const PositionsById segments(context, wide_ints(context, ids), count, "segment id");
+    const int64_t width = output.size() / count;
+    for (int64_t i = 0; i < output.size(); ++i) {
+      std::string text;
+      std::string_view gap;
+      for (const int64_t row : segments[i / width]) {
+        text.append(gap).append(input.data<TString>()[row * width + i % width].view());
+        gap = separator;
+      }
+      output.data<TString>()[i] = text;
+    }
+  }
+
+  std::string separator;
+};
+
 }  // namespace
 
 void register_string_join_kernels(KernelTable& table) {
@@ -241,6 +271,7 @@ void register_string_join_kernels(KernelTable& table) {
   table.add<NGrams, IndexTypes>("StringNGrams").typed_by("Tsplits");
   table.add_untyped<StringSplit>("StringSplit");
   table.add_untyped<StringSplitV2>("StringSplitV2");
+  table.add_untyped<UnsortedSegmentJoin>("UnsortedSegmentJoin");
 }
 
 }  // namespace runnel::cpu

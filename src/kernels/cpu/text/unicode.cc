@@ -32,30 +32,6 @@ constexpr CaseTables kToLower = {kLowerRuns, kLowerExpansions};
 constexpr CaseTables kToUpper = {kUpperRuns, kUpperExpansions};
 constexpr char32_t kReplacementCharacter = 0xfffd;
 
-void append_character(std::string& out, char32_t character) {
-  const int trailing = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-  out += static_cast<char>((trailing == 0 ? 0 : 0xff80 >> trailing) | character >> (6 * trailing));
-  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | (character >> (6 * i) & 0x3f));
-}
-
-// Removes the first character, or one byte that does not start one.
-char32_t take_character(std::string_view& text) {
-  constexpr char32_t kSmallest[] = {0, 0, 0x80, 0x800, 0x10000};
-  const auto lead = static_cast<uint8_t>(text[0]);
-  const auto size = static_cast<size_t>(std::countl_one(lead));
-  text.remove_prefix(1);
-  if (size == 0) return lead;
-  if (size == 1 || size > 4 || size - 1 > text.size()) return kReplacementCharacter;
-  char32_t character = lead & (0xff >> size);
-  for (const char byte : text.substr(0, size - 1)) {
-    if (starts_character(byte)) return kReplacementCharacter;
-    character = character << 6 | (byte & 0x3f);
-  }
-  if (character < kSmallest[size]) return kReplacementCharacter;
-  text.remove_prefix(size - 1);
-  return character;
-}
-
 // Empty if the character stays as it is.
 std::string changed(char32_t character, const CaseTables& tables) {
   const auto expansion = std::ranges::lower_bound(tables.expansions, character, {}, &CaseExpansion::character);
@@ -63,7 +39,7 @@ std::string changed(char32_t character, const CaseTables& tables) {
   std::string text;
   const auto run = std::ranges::lower_bound(tables.runs, character, {}, &CaseRun::last);
   if (run != tables.runs.end() && run->first <= character && (character - run->first) % run->step == 0) {
-    append_character(text, character + run->shift);
+    append_utf8(text, character + run->shift);
   }
   return text;
 }
@@ -80,7 +56,7 @@ bool is_within_word(char32_t character) {
 
 bool continues_word(std::string_view text) {
   while (!text.empty()) {
-    const char32_t character = take_character(text);
+    const char32_t character = take_utf8(text).value_or(kReplacementCharacter);
     if (!is_within_word(character)) return has_case(character);
   }
   return false;
@@ -102,17 +78,42 @@ std::string utf8_in_case(std::string_view text, LetterCase target) {
   std::string result;
   char32_t previous = 0;
   while (!text.empty()) {
-    const char32_t character = take_character(text);
+    const char32_t character = take_utf8(text).value_or(kReplacementCharacter);
     if (lowers && character == kCapitalSigma && has_case(previous) && !continues_word(text)) {
-      append_character(result, kFinalSigma);
+      append_utf8(result, kFinalSigma);
     } else if (const std::string other = changed(character, lowers ? kToLower : kToUpper); !other.empty()) {
       result += other;
     } else {
-      append_character(result, character);
+      append_utf8(result, character);
     }
     if (!is_within_word(character)) previous = character;
   }
   return result;
+}
+
+void append_utf8(std::string& out, char32_t character) {
+  const int trailing = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
+  out += static_cast<char>((trailing == 0 ? 0 : 0xff80 >> trailing) | character >> (6 * trailing));
+  for (int i = trailing - 1; i >= 0; --i) out += static_cast<char>(0x80 | (character >> (6 * i) & 0x3f));
+}
+
+std::optional<char32_t> take_utf8(std::string_view& text) {
+  const auto lead = static_cast<uint8_t>(text[0]);
+  text.remove_prefix(1);
+  if (lead < 0x80) return lead;
+  if (lead < 0xc2 || lead > 0xf4) return std::nullopt;
+  // The second byte's range rules out overlong forms, surrogates and what lies beyond Unicode.
+  int lowest = lead == 0xe0 ? 0xa0 : lead == 0xf0 ? 0x90 : 0x80;
+  int highest = lead == 0xed ? 0x9f : lead == 0xf4 ? 0x8f : 0xbf;
+  const int size = std::countl_one(lead);
+  char32_t character = lead & (0xff >> size);
+  for (int i = 1; i < size; ++i, lowest = 0x80, highest = 0xbf) {
+    const int byte = text.empty() ? 0 : static_cast<uint8_t>(text[0]);
+    if (byte < lowest || byte > highest) return std::nullopt;
+    character = character << 6 | (byte & 0x3f);
+    text.remove_prefix(1);
+  }
+  return character;
 }
 
 }  // namespace runnel::cpu
