@@ -36,6 +36,8 @@
       #:configure-flags #~(list "-DRUNNEL_CUDA=OFF")
       ;; A retry would hide the very faults that the suite looks for.
       #:test-repeat-until-pass? #f
+      ;; The tests use threads, and in parallel they would wait for a low load.
+      #:parallel-tests? #f
       #:phases
       #~(modify-phases %standard-phases
           (add-after 'unpack 'apply-patch-series
