@@ -114,6 +114,25 @@ TEST_F(SparseMatrix, IsCrossedWithADenseColumn) {
             (Tensors{longs({3, 2}, {0, 0, 0, 1, 1, 0}), texts({"a+7", "b+7", "c+8"}), longs({2, 2})}));
 }
 
+TEST(Counts, ComeOutSparse) {
+  const Attrs attrs = {{"binary_output", false}, {"maxlength", 5}};
+  EXPECT_EQ(run_op("DenseCountSparseOutput", {ints({2, 2}, {3, 3, 9, 0}), floats({0}, {})}, attrs),
+            (Tensors{longs({2, 2}, {0, 3, 1, 0}), floats({2}, {2, 1}), longs({2, 5})}));
+}
+
+TEST(Records, SerializedTensorsComeBack) {
+  const Tensor original = floats({1, 2}, {1, 2});
+  const Tensor bytes = run("SerializeTensor", {original});
+  EXPECT_EQ(run("ParseTensor", {bytes}, {{"out_type", DType::kFloat}}), original);
+  EXPECT_TRUE(refuses("out_type", "ParseTensor", {bytes}, {{"out_type", DType::kInt32}}));
+}
+
+TEST(Morphology, DilationTakesTheHighestSum) {
+  const Attrs attrs = {{"strides", Dims{1, 1, 1, 1}}, {"rates", Dims{1, 1, 2, 1}}, {"padding", "SAME"}};
+  EXPECT_EQ(run("Dilation2D", {floats({1, 1, 3, 1}, {1, 5, 2}), floats({1, 2, 1}, {0, 10})}, attrs),
+            floats({1, 1, 3, 1}, {15, 12, 5}));
+}
+
 TEST(Colours, HueTurnsAndSaturationFades) {
   const Tensor orange = floats({1, 1, 3}, {200, 100, 20});
   EXPECT_TRUE(near(run("AdjustHue", {orange, floats({}, {1.0 / 3})}), floats({1, 1, 3}, {20, 200, 100})));

@@ -119,5 +119,13 @@ TEST(StatelessRandom, RefusesBadInput) {
   EXPECT_TRUE(refuses("StatelessMultinomial", {floats({1, 1}, {-INFINITY}), ints({}, {1}), seed()}, "finite"));
 }
 
+TEST(Generator, GivesItsStateAndCarriesIntoTheHighWord) {
+  TestGraph g;
+  const Tensor start = tensor(DType::kInt64, {3}, {-1, 0, 7});
+  const Value skip = g.op("RngReadAndSkip", {g.variable(start), g.scalar_int(1), g.scalar(2, DType::kUint64)});
+  EXPECT_EQ(g.fetch(skip), start);
+  EXPECT_EQ(g.fetch(skip), tensor(DType::kInt64, {3}, {511, 1, 7}));
+}
+
 }  // namespace
 }  // namespace runnel::test

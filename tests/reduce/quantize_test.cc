@@ -69,5 +69,15 @@ TEST(Quantize, DequantizeUndoesItWithinAStep) {
   }
 }
 
+TEST(QuantizeAndDequantize, ClipsAndRoundsToTheCodes) {
+  const std::vector<Tensor> inputs = {floats({4}, {-9, 0.5, 1.6, 9}), floats({}, {-4}), floats({}, {3})};
+  Attrs attrs = {{"num_bits", 3}, {"range_given", true}};
+  EXPECT_EQ(run_op("QuantizeAndDequantizeV4", inputs, attrs)[0], floats({4}, {-4, 0, 2, 3}));
+  attrs.set("round_mode", "HALF_UP");
+  EXPECT_EQ(run_op("QuantizeAndDequantizeV2", inputs, attrs)[0], floats({4}, {-4, 1, 2, 3}));
+  EXPECT_EQ(run_op("QuantizeAndDequantizeV4Grad", {floats({4}, {1, 2, 3, 4}), inputs[0], inputs[1], inputs[2]})[0],
+            floats({4}, {0, 2, 3, 0}));
+}
+
 }  // namespace
 }  // namespace runnel::test

@@ -206,5 +206,13 @@ TEST(Reductions, TiesShareTheGradient) {
             floats({3}, {0.5, 0, 0.5}));
 }
 
+TEST(MeanOfNothing, HasAZeroSecondGradient) {
+  TestGraph g;
+  const Value x = g.constant(floats({0}, {}));
+  const Value weight = g.scalar(2, DType::kFloat);
+  const Value slope = g.gradients({g.op("Mean", {x, g.scalar_int(0)}) * weight}, {x})[0];
+  EXPECT_EQ(g.fetch(g.gradients({slope}, {weight})[0]), floats({}, {0}));
+}
+
 }  // namespace
 }  // namespace runnel::test

@@ -208,5 +208,14 @@ TEST(Ctc, TheGreedyPathDropsBlanksAndMayMergeRepeats) {
   }));
 }
 
+// The best single path is two blanks, at 0.36, but the three paths that spell one label add up to 0.64.
+TEST(CtcBeamSearch, AddsUpThePathsOfALabelling) {
+  const Tensor logits = floats({2, 1, 2}, {std::log(0.4), std::log(0.6), std::log(0.4), std::log(0.6)});
+  const auto outputs = run_op("CTCBeamSearchDecoder", {logits, ints({1}, {2})}, {{"beam_width", 4}, {"top_paths", 2}});
+  EXPECT_EQ(numbers(outputs[2]), std::vector<double>{0});
+  EXPECT_EQ(outputs[3].size(), 0);
+  EXPECT_TRUE(near(outputs[6], floats({1, 2}, {std::log(0.64), std::log(0.36)})));
+}
+
 }  // namespace
 }  // namespace runnel::test

@@ -4,6 +4,7 @@
 
 #include <limits>
 
+#include "geometry/dilation.h"
 #include "graph/gradient_context.h"
 #include "graph/op_registry.h"
 #include "graph/shape_context.h"
@@ -112,6 +113,10 @@ void avg_pool_grad_gradient(GradientContext& g) {
   g.set(1, g.op(g.op_type() == "AvgPoolGrad" ? "AvgPool" : "AvgPool3D", {g.grad()}, window_attrs(g)));
 }
 
+void dilation_shape(ShapeContext& context) {
+  context.set_output(0, dilated_shape(dilation_window(context.attrs()), context.input(0), context.input(1)));
+}
+
 }  // namespace
 
 void register_pooling_ops(OpRegistry& registry) {
@@ -197,6 +202,10 @@ void register_pooling_ops(OpRegistry& registry) {
       "[ksize: list(int) >= 5, strides: list(int) >= 5, padding: string in {'SAME', 'VALID'}, "
       "data_format: string in {'NDHWC', 'NCDHW'} = 'NDHWC', T: type in {floats}]",
       unpooled_shape_from_input, avg_pool_grad_gradient);
+  registry.add(
+      "Dilation2D(input: T, filter: T) -> (output: T) [T: type in {real}, strides: list(int) >= 4, rates: list(int)"
+      " >= 4, padding: string in {'SAME', 'VALID'}]",
+      dilation_shape);
 }
 
 }  // namespace runnel

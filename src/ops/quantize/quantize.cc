@@ -43,6 +43,20 @@ void fake_quant_gradient_gradient(GradientContext& g) {
   for (int i = 1; i < g.input_count(); ++i) g.set(i, g.zeros_like(g.input(i)));
 }
 
+void round_trip_gradient_shape(ShapeContext& context) {
+  for (int i = 0; i < 3; ++i) context.set_output(i, context.input(i + 1));
+}
+
+void clipped_round_trip_gradient(GradientContext& g) {
+  const auto gradients = g.op_outputs("QuantizeAndDequantizeV4Grad", {g.grad(), g.input(0), g.input(1), g.input(2)},
+                                      g.attrs().subset({"axis"}));
+  for (int i = 0; i < 3; ++i) g.set(i, gradients[i]);
+}
+
+void round_trip_gradient_gradient(GradientContext& g) {
+  g.set(0, g.op(g.op_type(), {g.grad(0), g.input(1), g.input(2), g.input(3)}, g.attrs().subset({"axis"})));
+}
+
 }  // namespace
 
 void register_quantize_ops(OpRegistry& registry) {
@@ -76,6 +90,20 @@ void register_quantize_ops(OpRegistry& registry) {
       "(backprops_wrt_input: float, backprop_wrt_min: float, backprop_wrt_max: float) "
       "[num_bits: int = 8, narrow_range: bool = false]",
       fake_quant_gradient_shape, fake_quant_gradient_gradient);
+  registry.add(
+      "QuantizeAndDequantizeV2|QuantizeAndDequantizeV4(input: T, input_min: T, input_max: T) -> (output: T) "
+      "[signed_input: bool = true, num_bits: int = 8, range_given: bool = false, T: type in {floats}, round_mode: "
+      "string in {'HALF_TO_EVEN', 'HALF_UP'} = 'HALF_TO_EVEN', narrow_range: bool = false, axis: int = -1]",
+      same_shape, identity_gradient);
+  registry.set_gradient("QuantizeAndDequantizeV4", clipped_round_trip_gradient);
+  registry.add(
+      "QuantizeAndDequantizeV3(input: T, input_min: T, input_max: T, num_bits: int32) -> (output: T) [signed_input:"
+      " bool = true, range_given: bool = true, T: type in {floats}, narrow_range: bool = false, axis: int = -1]",
+      same_shape, identity_gradient);
+  registry.add(
+      "QuantizeAndDequantizeV4Grad(gradients: T, input: T, input_min: T, input_max: T) -> (input_backprop: T, "
+      "input_min_backprop: T, input_max_backprop: T) [T: type in {floats}, axis: int = -1]",
+      round_trip_gradient_shape, round_trip_gradient_gradient);
 }
 
 }  // namespace runnel

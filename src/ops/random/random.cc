@@ -16,6 +16,8 @@ void key_and_counter_shape(ShapeContext& context) {
   if (context.output_count() == 3) context.set_output(2, PartialShape::scalar());
 }
 
+void generator_state_shape(ShapeContext& context) { context.set_output(0, Dims{3}); }
+
 }  // namespace
 
 void register_random_ops(OpRegistry& ops) {
@@ -70,6 +72,8 @@ void register_random_ops(OpRegistry& ops) {
       "StatelessRandomUniformIntV2(shape: Tshape, key: uint64, counter: uint64, alg: int32, minval: dtype, maxval: "
       "dtype) -> (output: dtype) [dtype: type in {index, uint32, uint64}, Tshape: type in {index} = int32]",
       shape_from_input<0>, no_gradient);
+  ops.add("RngReadAndSkip(resource: resource, alg: int32, delta: uint64) -> (value: int64) stateful",
+          generator_state_shape, no_gradient);
 }
 
 }  // namespace runnel

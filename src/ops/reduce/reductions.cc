@@ -92,7 +92,9 @@ Value divide_by_count(GradientContext& g, const Value& value, const Value& count
 void mean_gradient(GradientContext& g) {
   const Value one = g.scalar_int(1, DType::kInt64);
   const Value sizes = g.select(reduced_axis_mask(g), g.shape_of(g.input(0), DType::kInt64), one);
-  spread_over_input(g, divide_by_count(g, g.grad(), g.op("Prod", {sizes, g.scalar_int(0)})));
+  // An empty input has no gradient to spread, and dividing by its count would put NaNs in the next order.
+  const Value count = g.op("Maximum", {g.op("Prod", {sizes, g.scalar_int(0)}), one});
+  spread_over_input(g, divide_by_count(g, g.grad(), count));
 }
 
 // Elements that tie share the gradient equally.

@@ -28,10 +28,13 @@ void mfcc_shape(ShapeContext& context) {
 
 void ctc_decoder_shape(ShapeContext& context) {
   const int64_t batch = merge_dims(context.input(0).with_rank(3).dim(1), context.input(1).with_rank(1).dim(0));
-  context.set_output(0, Dims{kUnknownDim, 2});
-  context.set_output(1, Dims{kUnknownDim});
-  context.set_output(2, Dims{2});
-  context.set_output(3, Dims{batch, 1});
+  const int ranks = context.output_count() / 3;
+  for (int rank = 0; rank < ranks; ++rank) {
+    context.set_output(rank, Dims{kUnknownDim, 2});
+    context.set_output(ranks + rank, Dims{kUnknownDim});
+    context.set_output(2 * ranks + rank, Dims{2});
+  }
+  context.set_output(3 * ranks, Dims{batch, ranks});
 }
 
 }  // namespace
@@ -54,6 +57,11 @@ void register_audio_ops(OpRegistry& registry) {
       "CTCGreedyDecoder(inputs: T, sequence_length: int32) -> "
       "(decoded_indices: int64, decoded_values: int64, decoded_shape: int64, log_probability: T) "
       "[merge_repeated: bool = false, blank_index: int = -1, T: type in {float, double} = float]",
+      ctc_decoder_shape, no_gradient);
+  registry.add(
+      "CTCBeamSearchDecoder(inputs: T, sequence_length: int32) -> (decoded_indices: top_paths * int64, "
+      "decoded_values: top_paths * int64, decoded_shape: top_paths * int64, log_probability: T) [beam_width: int >="
+      " 1, top_paths: int >= 1, merge_repeated: bool = true, T: type in {float, double} = float]",
       ctc_decoder_shape, no_gradient);
 }
 

@@ -96,6 +96,8 @@ void pieces_shape(ShapeContext& context) {
   set_sparse_outputs(context, context.input(context.input_count() - 1).with_rank(1).dim(0));
 }
 
+void counts_shape(ShapeContext& context) { set_sparse_outputs(context, context.input(0).rank()); }
+
 void cross_shape(ShapeContext& context) { set_sparse_outputs(context, 2); }
 
 void entries_shape(ShapeContext& context) { context.set_output(0, context.input(1).with_rank(1)); }
@@ -235,6 +237,11 @@ void register_sparse_ops(OpRegistry& ops) {
       "SparseDenseCwiseMul|SparseDenseCwiseDiv(sp_indices: int64, sp_values: T, sp_shape: int64, dense: T) -> "
       "(output: T) [T: type in {numeric}]",
       entries_shape, scale_entries_gradient);
+  ops.add(
+      "DenseCountSparseOutput(values: T, weights: output_type) -> (output_indices: int64, output_values: "
+      "output_type, output_dense_shape: int64) [T: type in {index}, minlength: int >= -1 = -1, maxlength: int >= -1"
+      " = -1, binary_output: bool, output_type: type in {index, float, double}]",
+      counts_shape, no_gradient);
 }
 
 }  // namespace runnel

@@ -47,6 +47,8 @@ void register_example_ops(OpRegistry& ops) {
       "sparse_types: list(type) in {float, int64, string} >= 0, Tdense: list(type) in {float, int64, string} >= 0, "
       "dense_shapes: list(shape) >= 0]",
       parsed_shapes, no_gradient);
+  ops.add("ParseTensor(serialized: string) -> (output: out_type) [out_type: type]", nullptr, no_gradient);
+  ops.add("SerializeTensor(tensor: T) -> (serialized: string) [T: type]", scalar_shape, no_gradient);
 }
 
 }  // namespace runnel

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "formats/example.h"
+#include "formats/graph_format.h"
 #include "runtime/builtin_table.h"
 
 namespace runnel {
@@ -215,12 +216,30 @@ class ParseSingleExample final : public ParseExamples {
   std::vector<std::string> dense_;
 };
 
+class ParseTensor final : public Operation {
+ public:
+  explicit ParseTensor(const OpSetup& setup) : dtype_(setup.attrs.get_type("out_type")) {}
+
+  void run(OpCall& call) const override {
+    call.outputs[0] = parse_tensor(call.inputs[0].to_string());
+    require(call.outputs[0].dtype() == dtype_, "the tensor has dtype ", call.outputs[0].dtype(), ", but out_type is ",
+            dtype_);
+  }
+
+ private:
+  DType dtype_;
+};
+
+void serialize(OpCall& call) { call.outputs[0] = Tensor::from_string(serialize_tensor(call.inputs[0])); }
+
 }  // namespace
 
 void register_example_builtins(BuiltinTable& table) {
   table.add<ParseExample>("ParseExample");
   table.add<ParseExampleV2>("ParseExampleV2");
   table.add<ParseSingleExample>("ParseSingleExample");
+  table.add<ParseTensor>("ParseTensor");
+  table.add("SerializeTensor", serialize);
 }
 
 }  // namespace runnel

@@ -53,8 +53,9 @@ class Trial {
                                                : DType::kComplex128);
     }
     complete_attrs(def, attrs);
+    const DType variable_dtype = def.name == "RngReadAndSkip" ? DType::kInt64 : dtype;
     std::vector<Value> inputs;
-    for (const ArgType& type : argument_types(def.inputs, attrs)) inputs.push_back(add_input(type, dtype));
+    for (const ArgType& type : argument_types(def.inputs, attrs)) inputs.push_back(add_input(type, variable_dtype));
     targets_.push_back(g_.node(row.op, inputs, attrs));
     for (int i = 0; i < targets_.back()->output_count(); ++i) fetches_.push_back(g_.wrap({targets_.back(), i}));
     for (const Value& input : inputs) {

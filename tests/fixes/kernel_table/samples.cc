@@ -90,6 +90,7 @@ std::vector<Sample> likely_samples(const OpDef& def) {
       {"SparseCross", "1x2=0 1 2"},
       {"SparseCrossV2", "1x2=0 1 2 _"},
       {"SparseBincount", "1x1=0 1 1 _=2 1"},
+      {"RngReadAndSkip", "3 _ _"},
       {"DecodePaddedRaw", "1 _=8"},
       {"ScaleAndTranslate", "1x1x1x1 2 2 2=0"},
       {"ImageProjectiveTransformV2", "1x1x1x1 1x8 2"},

@@ -104,12 +104,32 @@ class RandomShuffle {
   StreamSource source_;
 };
 
+// Gives the state of a tf.random.Generator, which is a counter of two words and a key, and moves the counter on.
+struct RngReadAndSkip {
+  void operator()(KernelContext& context) const {
+    constexpr uint64_t kBlocksPerValue = 256;
+    constexpr int64_t kWords = 3;
+    const MutableTensorView state = context.variable(0);
+    require(state.dtype() == DType::kInt64 && state.rank() == 1 && state.size() >= kWords,
+            "a generator's state must be at least three int64 values");
+    require(context.input(1).to_int("alg") == kPhiloxAlgorithm, "the only algorithm is Philox");
+    const uint64_t blocks = context.input(2).to_scalar<uint64_t>("delta") * kBlocksPerValue;
+    auto* words = state.data<uint64_t>();
+    auto* before = context.allocate_output(0, {kWords}).data<uint64_t>();
+    for (int i = 0; i < kWords; ++i) before[i] = words[i];
+    const numerics::PhiloxStream after = numerics::PhiloxStream{words[2], words[0], words[1]}.skipped(blocks);
+    words[0] = after.counter_low;
+    words[1] = after.counter_high;
+  }
+};
+
 }  // namespace
 
 void register_choice_kernels(KernelTable& table) {
   table.add<Multinomial, FloatTypes>("Multinomial", Seeding::kAttributes);
   table.add<Multinomial, FloatTypes>("StatelessMultinomial", Seeding::kSeedInput);
   table.add_untyped<RandomShuffle>("RandomShuffle").types(kDataTypes);
+  table.add_untyped<RngReadAndSkip>("RngReadAndSkip").updates({0});
 }
 
 }  // namespace runnel::cpu
