@@ -9,9 +9,16 @@
 namespace runnel {
 namespace {
 
-bool writes_variables(std::string_view op) {
+// A plan that held a large buffer would make the next update copy it, and then keep the old value alive.
+constexpr size_t kMaxFrozenBytes = size_t{256} << 10;
+
+bool replaces_variables(std::string_view op) {
   const auto builtin = builtin_table().rows().find(op);
-  bool writes = builtin != builtin_table().rows().end() && builtin->second.writes_variable;
+  return builtin != builtin_table().rows().end() && builtin->second.writes_variable;
+}
+
+bool writes_variables(std::string_view op) {
+  bool writes = replaces_variables(op);
   for (const RnKernelRow* row : cpu_plugin().rows_for(op)) writes |= row->updated_inputs != 0;
   return writes;
 }
@@ -46,33 +53,36 @@ bool has_nested_writer(const Block& entry, FunctionLibrary& library) {
 
 }  // namespace
 
-FrozenVariables::FrozenVariables(const Block& entry, FunctionLibrary& library) {
+FrozenVariables::FrozenVariables(const Block& entry, FunctionLibrary& library, Freezing level) {
   for (const Instruction& instruction : entry.instructions) {
     if (!writes_variables(instruction.op)) continue;
     for (const ValueId input : instruction.inputs) {
       if (entry.values[input].dtype != DType::kResource) continue;
       if (!entry.constant(input)) return;  // it could be any variable
-      written_.insert(entry.constant(input)->to_object().get());
+      (replaces_variables(instruction.op) ? replaced_ : updated_).insert(entry.constant(input)->to_object().get());
     }
   }
-  is_enabled_ = !has_nested_writer(entry, library);
+  if (!has_nested_writer(entry, library)) level_ = level;
 }
 
-Tensor FrozenVariables::freeze(const Tensor& handle) {
-  if (!is_enabled_ || handle.size() != 1) return {};
+BlockValue FrozenVariables::freeze(const Tensor& handle) {
+  if (level_ == Freezing::kNothing || handle.size() != 1) return {};
   auto variable = std::dynamic_pointer_cast<const Variable>(handle.to_object());
-  if (!variable || written_.contains(variable.get())) return {};
+  if (!variable || replaced_.contains(variable.get())) return {};
   // In this order, a write in between makes the plan stale rather than wrong.
-  const uint64_t version = variable->version();
-  Tensor value = variable->peek();
-  if (!value.has_value() || value.device()) return {};
-  snapshots_.push_back({std::move(variable), version});
-  return value;
+  const Snapshot of_value{variable, &Variable::write_count, variable->write_count()};
+  const Snapshot of_shape{variable, &Variable::reshape_count, variable->reshape_count()};
+  const Tensor value = variable->peek();
+  if (!value.has_value()) return {};
+  const bool keeps_value = level_ == Freezing::kValues && !updated_.contains(variable.get()) && !value.device() &&
+                           value.byte_size() <= kMaxFrozenBytes;
+  snapshots_.push_back(keeps_value ? of_value : of_shape);
+  return {value.dtype(), false, keeps_value ? value : Tensor(), value.shape(), keeps_value};
 }
 
 bool FrozenVariables::are_current() const {
   for (const Snapshot& snapshot : snapshots_) {
-    if (snapshot.variable->version() != snapshot.version) return false;
+    if ((*snapshot.variable.*snapshot.counter)() != snapshot.count) return false;
   }
   return true;
 }

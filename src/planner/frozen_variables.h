@@ -1,4 +1,4 @@
-// Lets a plan treat the variables that it only reads as constants, until something writes them.
+// Lets a plan take variables' shapes, and the values of those that it only reads, as constants until they change.
 #pragma once
 
 #include <memory>
@@ -12,27 +12,31 @@ namespace runnel {
 class FunctionLibrary;
 class Variable;
 
+enum class Freezing { kNothing, kShapes, kValues };
+
 class FrozenVariables {
  public:
-  // Freezes nothing.
   FrozenVariables() = default;
   // For the plan of `entry`, whose variable handles must have been made constants already.
-  FrozenVariables(const Block& entry, FunctionLibrary& library);
+  FrozenVariables(const Block& entry, FunctionLibrary& library, Freezing level);
 
-  // The value of the variable behind `handle`, on which the plan then depends. No value if it cannot be frozen.
-  Tensor freeze(const Tensor& handle);
+  // What the plan may assume of the variable behind `handle`, and from then on depends on. The dtype is invalid if
+  // that is nothing.
+  BlockValue freeze(const Tensor& handle);
 
-  // Whether none of the frozen variables has been written since.
+  // Whether all that was assumed still holds.
   bool are_current() const;
 
  private:
   struct Snapshot {
     std::shared_ptr<const Variable> variable;
-    uint64_t version;
+    uint64_t (Variable::*counter)() const;
+    uint64_t count;
   };
 
-  bool is_enabled_ = false;
-  std::set<const Object*> written_;
+  Freezing level_ = Freezing::kNothing;
+  std::set<const Object*> updated_;   // in place, keeping their shapes
+  std::set<const Object*> replaced_;  // by assignment
   std::vector<Snapshot> snapshots_;
 };
 

@@ -114,6 +114,7 @@ bool is_fusable(const Instruction& instruction) {
 
 void fuse_for_cpu(Block& block) {
   EpilogueFuser(block).run();
+  fuse_gathers(block);
   fuse_elementwise(block);
 }
 

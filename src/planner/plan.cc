@@ -35,9 +35,9 @@ class Compiler {
     for (size_t i = 0; i < assumptions.arguments.size(); ++i) {
       block.values[block.arguments[i]].shape = assumptions.arguments[i].shape();
     }
-    if (engine_.config.optimize && assumptions.variables_stay) {
+    if (engine_.config.optimize && assumptions.variables != Freezing::kNothing) {
       resolve_variable_handles(block, engine_);
-      plan_.frozen = FrozenVariables(block, library_);
+      plan_.frozen = FrozenVariables(block, library_, assumptions.variables);
     }
     enqueue(std::move(block), true);
     for (; !queue_.empty(); queue_.pop_front()) compile(queue_.front());

@@ -14,7 +14,7 @@ namespace runnel {
 // What a plan may take for granted.
 struct Assumptions {
   std::span<const Tensor> arguments = {};  // later ones will have these shapes
-  bool variables_stay = false;             // those that the plan only reads
+  Freezing variables = Freezing::kNothing;
 };
 
 // Immutable, and independent of the graph that it came from.

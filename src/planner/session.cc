@@ -55,8 +55,7 @@ class PlanFamily {
     if (auto plan = find(request.feed_values)) return plan;
     if (drop_stale_plans()) ++times_stale_;
     const Assumptions assumptions{
-        plans_.size() < kMaxShapesPerRequest ? request.feed_values : std::span<const Tensor>(),
-        times_stale_ < kMaxTimesStale};
+        plans_.size() < kMaxShapesPerRequest ? request.feed_values : std::span<const Tensor>(), freezing()};
     Block block = lower_graph(graph, {request.feeds, request.fetches, request.targets, request.finished});
     std::shared_ptr<const Plan> plan = compile_plan(engine.state(), graph.library(), std::move(block), assumptions);
     const std::lock_guard lock(mutex_);
@@ -78,6 +77,11 @@ class PlanFamily {
       if (plan->accepts(feeds) && plan->frozen.are_current()) return plan;
     }
     return nullptr;
+  }
+
+  Freezing freezing() const {
+    if (times_stale_ < kMaxTimesStale) return Freezing::kValues;
+    return times_stale_ < 2 * kMaxTimesStale ? Freezing::kShapes : Freezing::kNothing;
   }
 
   bool drop_stale_plans() {

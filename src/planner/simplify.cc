@@ -16,7 +16,6 @@ namespace {
 
 // A plan keeps its constants for good, so folding must not trade much memory for little time.
 constexpr size_t kMaxFoldedGrowth = size_t{1} << 20;
-constexpr size_t kMaxFrozenBytes = size_t{256} << 10;
 constexpr size_t kMaxMergedConstantBytes = 64;
 
 template <class T>
@@ -94,23 +93,16 @@ class Simplifier {
     replacements_[id] = merged(id);
   }
 
-  // Of a large variable only the shape is kept: a plan that held its buffer would make the next update copy it, and
-  // then keep the old value alive.
   bool freeze_read(const Instruction& read) {
     if (read.op != "ReadVariableOp" || !read.guards.empty() || !block_.constant(read.inputs[0])) return false;
-    const ValueId output = read.outputs[0];
-    Tensor value = frozen_.freeze(*block_.constant(read.inputs[0]));
-    if (value.dtype() != block_.values[output].dtype) return false;
-    const auto [first, is_new] = reads_.emplace(read.inputs[0], output);
-    if (!is_new) {
-      replacements_[output] = replacements_[first->second];
-    } else if (value.byte_size() <= kMaxFrozenBytes) {
-      define_constant(output, std::move(value), true);
-    } else {
-      block_.values[output].shape = value.shape();
-      return false;
-    }
-    return true;
+    const auto [entry, is_new] = variables_.try_emplace(read.inputs[0]);
+    if (is_new) entry->second = frozen_.freeze(*block_.constant(read.inputs[0]));
+    const BlockValue& known = entry->second;
+    BlockValue& output = block_.values[read.outputs[0]];
+    if (known.dtype != output.dtype) return false;
+    output.shape = known.shape;
+    if (known.is_frozen) define_constant(read.outputs[0], known.constant, true);
+    return known.is_frozen;
   }
 
   // Answers a question about a known shape, or removes a reshaping that changes nothing.
@@ -200,7 +192,7 @@ class Simplifier {
   Engine::State& engine_;
   FrozenVariables& frozen_;
   bool uses_shapes_ = false;
-  std::unordered_map<ValueId, ValueId> reads_;  // the first value read through each handle
+  std::unordered_map<ValueId, BlockValue> variables_;  // by handle
   std::unordered_map<std::string, ValueId> constants_;
   std::unordered_multimap<std::string, Instruction*> expressions_;
   std::vector<ValueId> replacements_;

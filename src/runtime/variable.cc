@@ -36,19 +36,21 @@ void Variable::assign(Tensor value, bool require_same_shape) {
     require(!require_same_shape || value.shape() == value_.shape(), "variable '", name_, "' has shape ", value_.shape(),
             ", but the value has shape ", value.shape());
   }
-  ++version_;
+  ++write_count_;
+  if (value.shape() != value_.shape()) ++reshape_count_;
   std::swap(value_, value);
 }
 
 void Variable::reset() {
   const std::lock_guard lock(mutex_);
-  ++version_;
+  ++write_count_;
+  ++reshape_count_;
   value_ = {};
 }
 
 const Tensor& Variable::writable(Device* device) {
   require_initialized();
-  ++version_;
+  ++write_count_;
   if (!value_.is_exclusive() || value_.device() != device) {
     value_ = copy_to(value_, device);
     value_.buffer()->mark_long_lived();

@@ -22,8 +22,9 @@ class Variable final : public Object {
   Tensor read() const;
   bool is_initialized() const { return peek().has_value(); }
   Tensor peek() const;  // gives no value instead of failing
-  // Rises with every write.
-  uint64_t version() const { return version_.load(std::memory_order_acquire); }
+  // These rise with every write, and with every write that changes the shape.
+  uint64_t write_count() const { return write_count_.load(std::memory_order_acquire); }
+  uint64_t reshape_count() const { return reshape_count_.load(std::memory_order_acquire); }
   // The first assignment fixes the dtype. On failure the old value stays.
   void assign(Tensor value, bool require_same_shape = false);
   void reset();
@@ -38,7 +39,8 @@ class Variable final : public Object {
   std::string name_;
   mutable std::mutex mutex_;
   Tensor value_;
-  std::atomic<uint64_t> version_{0};
+  std::atomic<uint64_t> write_count_{0};
+  std::atomic<uint64_t> reshape_count_{0};
 };
 
 }  // namespace runnel

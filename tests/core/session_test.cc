@@ -161,6 +161,18 @@ TEST(Session, APlanFollowsChangesOfVariablesAndOfShapes) {
   }
 }
 
+TEST(Session, APlanThatUpdatesAVariableFollowsItsShape) {
+  TestGraph g;
+  const Value variable = g.op("VarHandleOp", {}, {{"dtype", kFloat}, {"shape", PartialShape()}});
+  const Value value = g.read(variable);
+  Node* update = g.node("AssignAddVariableOp", {variable, value});
+  const Value length = g.size_of(value);
+  for (const int64_t size : {1, 1, 2, 3, 4, 5, 6, 2}) {
+    g.execute(g.node("AssignVariableOp", {variable, g.constant(Tensor::zeros(kFloat, {size}))}));
+    EXPECT_EQ(g.run({length}, {}, {update})[0], ints({}, {1.0 * size}));
+  }
+}
+
 // A network of convolutions, residuals and activations, with operands that fused kernels accept and ones they decline.
 std::vector<Tensor> run_random_network(uint64_t seed, bool optimize) {
   TestGraph g(kCpu, {.intra_op_threads = optimize ? 2 : 1, .optimize = optimize});
@@ -205,6 +217,20 @@ std::vector<Tensor> run_random_network(uint64_t seed, bool optimize) {
     }
   }
   return g.run({values.back(), values[random.between(0, 13)]}, {{input, random.tensor(kFloat, shape)}});
+}
+
+TEST(Optimiser, AGatherFusedIntoASegmentSumKeepsItsBitsAndItsErrors) {
+  const auto run = [](bool optimize, int64_t width, double index_limit) {
+    TestGraph g(kCpu, {.optimize = optimize});
+    Random random(3);
+    const Value indices = g.placeholder(DType::kInt32);
+    const Value rows = g.op("GatherV2", {g.constant(random.tensor(kFloat, {50, width})), indices, g.scalar_int(0)});
+    const Value sums =
+        g.op("UnsortedSegmentSum", {rows, g.constant(random.tensor(DType::kInt64, {2000}, -1, 6)), g.scalar_int(7)});
+    return g.fetch(sums, {{indices, random.tensor(DType::kInt32, {2000}, 0, index_limit)}});
+  };
+  for (const int64_t width : {0, 1, 19}) EXPECT_EQ(run(true, width, 50), run(false, width, 50));
+  EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"(GatherV2)"}, [&] { run(true, 3, 51); }));
 }
 
 TEST(Optimiser, ChangesNoBitOfRandomNetworks) {

@@ -25,6 +25,32 @@ struct UnsortedSegment {
   SegmentRule rule;
 };
 
+// GatherV2's three inputs, and then UnsortedSegmentSum's last two. The planner has checked that the axis is 0.
+struct GatheredSegmentSum {
+  void operator()(KernelContext& context) const {
+    const TensorView data = context.input(0);
+    const TensorView indices = context.input(1);
+    const TensorView ids = context.input(3);
+    if (data.rank() == 0 || indices.rank() != 1 || ids.shape() != indices.shape()) return context.decline();
+    if (!IndexTypes::kSet.contains(indices.dtype())) return context.decline();
+    Dims shape = data.shape();
+    shape[0] = context.input(4).to_int("num_segments");
+    if (shape[0] > ids.size() || element_count(shape) == 0) return context.decline();  // not worth a group per segment
+    require_in_range(context, "indices", indices_of(indices), 0, data.dim(0));
+    require_in_range(context, "segment_ids", indices_of(ids), INT64_MIN, shape[0]);
+
+    Groups groups = group_by_key(context, indices_of(ids), shape[0]);
+    const int64_t* sources = widened(context, indices_of(indices));
+    int64_t* rows = context.scratch<int64_t>(groups.entry_count());
+    context.parallel_for(groups.entry_count(), 4, [&](int64_t first, int64_t last) {
+      for (int64_t i = first; i < last; ++i) rows[i] = sources[groups.rows ? groups.rows[i] : i];
+    });
+    groups.rows = rows;
+    const SegmentRule sum{Reduction::kSum, Finish::kStore, Empty::kZero};
+    reduce_groups(context, sum, rows_of(data, shape), groups, context.allocate_output(0, shape));
+  }
+};
+
 // The ids are input 1, or input 2 after the indices of a sparse reduction. The input after them is optional.
 struct SortedSegment {
   SortedSegment(SegmentRule rule, bool is_sparse) : rule(rule), is_sparse(is_sparse) {}
@@ -128,6 +154,7 @@ void register_segment_kernels(KernelTable& table) {
   for (const auto& op : segment::kUnsortedOps) table.add_untyped<UnsortedSegment>(op.name, op.rule).types(op.dtypes);
   for (const auto& op : segment::kSortedOps) table.add_untyped<SortedSegment>(op.name, op.rule, false).types(op.dtypes);
   for (const auto& op : segment::kSparseOps) table.add_untyped<SortedSegment>(op.name, op.rule, true).types(op.dtypes);
+  table.add_untyped<GatheredSegmentSum>("_GatheredSegmentSum").types(DType::kFloat);
   for (const auto& op : segment::kSparseGradientOps) {
     table.add_untyped<SparseSegmentGradient>(op.name, op.rule.finish).types(op.dtypes);
   }
