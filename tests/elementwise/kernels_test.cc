@@ -228,5 +228,25 @@ TEST(Elementwise, RelativesHaveTheirKnownValues) {
   }));
 }
 
+TEST(IntegerLoops, WholeBlocksAndTheirTailAgreeWithPlainArithmetic) {
+  constexpr int64_t kLength = 75;
+  Random random(1);
+  for (const DType dtype : {DType::kUint8, DType::kInt32, DType::kInt64}) {
+    for (const int64_t other_length : {int64_t{1}, kLength}) {
+      const Tensor a = random.tensor(dtype, {kLength}, 0, 100);
+      const Tensor b = random.tensor(dtype, {other_length}, 0, 100);
+      std::vector<double> sums = numbers(a);
+      std::vector<double> verdicts = sums;
+      const std::vector<double> others = numbers(b);
+      for (int64_t i = 0; i < kLength; ++i) {
+        verdicts[i] = others[i % other_length] < sums[i] ? 1 : 0;
+        sums[i] += others[i % other_length];
+      }
+      EXPECT_EQ(run_op("AddV2", {a, b})[0], vector_of(dtype, sums));
+      EXPECT_EQ(run_op("Less", {b, a})[0], vector_of(DType::kBool, verdicts));
+    }
+  }
+}
+
 }  // namespace
 }  // namespace runnel::test

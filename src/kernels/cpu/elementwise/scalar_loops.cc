@@ -1,4 +1,5 @@
 // A plain loop for every formula and type: the portable target, and the types that have no vector form.
+#include <cstring>
 #include <utility>
 
 #include "base/error.h"
@@ -10,11 +11,35 @@ namespace {
 
 namespace element = numerics::element;
 
+// The integer types that models compute with in bulk.
+template <class T>
+constexpr bool kIsBlocked =
+    std::is_same_v<T, bool> || std::is_same_v<T, uint8_t> || std::is_same_v<T, int32_t> || std::is_same_v<T, int64_t>;
+
 template <class Formula, class T, size_t... kOperands>
 void scalar_body(const ElementRun* operands, void* output, int64_t count, float parameter) {
   const Formula formula = element::make_formula<Formula>(parameter);
   const ElementRun runs[] = {operands[kOperands]...};
-  for (int64_t i = 0; i < count; ++i) {
+  int64_t i = 0;
+  if constexpr (kIsBlocked<T>) {
+    // Loops of a fixed length over local arrays are ones that the compiler vectorises.
+    constexpr int kBlock = 32;
+    T blocks[sizeof...(kOperands)][kBlock];
+    for (; i + kBlock <= count; i += kBlock) {
+      for (const size_t operand : {kOperands...}) {
+        const T* data = static_cast<const T*>(runs[operand].data);
+        if (runs[operand].step != 0) {
+          std::memcpy(blocks[operand], data + i, sizeof blocks[operand]);
+        } else if (i == 0) {
+          for (T& value : blocks[operand]) value = *data;
+        }
+      }
+      decltype(formula(blocks[kOperands][0]...)) results[kBlock];
+      for (int j = 0; j < kBlock; ++j) results[j] = formula(blocks[kOperands][j]...);
+      std::memcpy(static_cast<char*>(output) + i * sizeof results[0], results, sizeof results);
+    }
+  }
+  for (; i < count; ++i) {
     auto result = canonical(formula(static_cast<const T*>(runs[kOperands].data)[i * runs[kOperands].step]...));
     static_cast<decltype(result)*>(output)[i] = result;
   }
