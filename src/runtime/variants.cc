@@ -17,7 +17,16 @@ Items add_items(Items a, const Items& b) {
   return a;
 }
 
+ObjectRef with_values(const RaggedValue& ragged, Tensor values) {
+  auto result = std::make_shared<RaggedValue>(ragged);
+  result->values = std::move(values);
+  return result;
+}
+
 ObjectRef zeros_like(const ObjectRef& object) {
+  if (const auto* ragged = dynamic_cast<const RaggedValue*>(object.get())) {
+    return with_values(*ragged, runnel::zeros_like(ragged->values));
+  }
   if (const auto* list = dynamic_cast<const TensorList*>(object.get())) {
     return std::make_shared<TensorList>(list->dtype, list->item_shape, zeros_like(list->items));
   }
@@ -34,6 +43,12 @@ ObjectRef add_objects(const ObjectRef& a, const ObjectRef& b) {
     return std::make_shared<TensorList>(list_a->dtype, list_a->item_shape.merged_with(list_b->item_shape),
                                         add_items(list_a->items, list_b->items));
   }
+  const auto* ragged_a = dynamic_cast<const RaggedValue*>(a.get());
+  const auto* ragged_b = dynamic_cast<const RaggedValue*>(b.get());
+  if (ragged_a && ragged_b) {
+    require(ragged_a->splits == ragged_b->splits, "cannot add ragged tensors whose rows differ in length");
+    return with_values(*ragged_a, add_tensors(ragged_a->values, ragged_b->values));
+  }
   const auto* optional_a = dynamic_cast<const OptionalValue*>(a.get());
   const auto* optional_b = dynamic_cast<const OptionalValue*>(b.get());
   require(optional_a && optional_b, "cannot add ", a->description(), " and ", b->description());
@@ -42,6 +57,33 @@ ObjectRef add_objects(const ObjectRef& a, const ObjectRef& b) {
 }
 
 }  // namespace
+
+std::string RaggedValue::description() const { return cat("a ragged tensor of ragged rank ", splits.size()); }
+
+int64_t RaggedValue::row_count() const {
+  if (!splits.empty()) return splits[0].size() - 1;
+  require(values.rank() > 0, "a scalar has no rows");
+  return values.dim(0);
+}
+
+RaggedValue RaggedValue::row(int64_t index) const {
+  RaggedValue part;
+  int64_t begin = index;
+  int64_t end = index + 1;
+  for (size_t level = 0; level < splits.size(); ++level) {
+    const int64_t* bounds = splits[level].data();
+    if (level > 0) {
+      for (int64_t& split : part.splits.emplace_back(bounds + begin, bounds + end + 1)) split -= bounds[begin];
+    }
+    begin = bounds[begin];
+    end = bounds[end];
+  }
+  Dims shape = values.shape().slice(1);
+  const int64_t first_element = begin * element_count(shape);
+  if (!splits.empty()) shape.insert(0, end - begin);
+  part.values = values.part(first_element, shape);
+  return part;
+}
 
 Tensor zeros_like(const Tensor& tensor) {
   if (!tensor.has_value()) return {};

@@ -30,12 +30,23 @@ struct OptionalValue final : Object {
   std::optional<Items> components;
 };
 
+// Never changed once it is in a tensor. Without splits it is a dense tensor.
+struct RaggedValue final : Object {
+  std::string description() const override;
+  int64_t row_count() const;
+  // One row, which has one ragged axis fewer and shares the values.
+  RaggedValue row(int64_t index) const;
+
+  std::vector<Dims> splits;  // outermost first
+  Tensor values;
+};
+
 template <class T>
 Tensor make_variant(T value) {
   return Tensor::from_object(DType::kVariant, std::make_shared<T>(std::move(value)));
 }
 
-// Both take host tensors, and look inside lists and optionals. A tensor without a value counts as zeros.
+// Both take host tensors, and look inside lists, optionals and ragged values. A tensor without a value counts as zeros.
 Tensor zeros_like(const Tensor& tensor);
 Tensor add_tensors(const Tensor& a, const Tensor& b);
 

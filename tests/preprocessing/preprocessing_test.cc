@@ -160,5 +160,25 @@ TEST(Warps, EachFillModeContinuesTheImageItsOwnWay) {
   EXPECT_EQ(warp("REFLECT"), (std::vector<double>{2, 1, 1}));
 }
 
+// A gradient through a loop over ragged rows does both.
+TEST(RaggedVariants, CanBeAddedAndZeroed) {
+  TestGraph g;
+  const Value rows = g.op("RaggedTensorToVariant", {g.constant(longs({0, 2, 3})), g.constant(floats({3}, {1, 2, 3}))},
+                          {{"batched_input", true}});
+  const Value sum = g.op("AddN", {rows, g.zeros_like(rows), rows});
+  const Attrs attrs = {{"input_ragged_rank", 0}, {"output_ragged_rank", 1}, {"Tvalues", DType::kFloat}};
+  EXPECT_EQ(g.fetch(g.op_outputs("RaggedTensorFromVariant", {sum}, attrs)[1]), floats({3}, {2, 4, 6}));
+}
+
+TEST(AnonymousTables, AreNewOnEveryRun) {
+  TestGraph g;
+  const Value table =
+      g.op("AnonymousMutableHashTable", {}, {{"key_dtype", DType::kInt64}, {"value_dtype", DType::kInt64}});
+  const Value key = g.placeholder(DType::kInt64);
+  Node* insert = g.node("LookupTableInsertV2", {table, key, key});
+  const Value size = g.wrap({g.node("LookupTableSizeV2", {table}, {}, {insert}), 0});
+  for (const double value : {1, 2}) EXPECT_EQ(g.fetch(size, {{key, longs({1}, {value})}}), longs({}, {1}));
+}
+
 }  // namespace
 }  // namespace runnel::test

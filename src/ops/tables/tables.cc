@@ -50,6 +50,14 @@ void register_table_ops(OpRegistry& ops) {
       "[container: string = '', shared_name: string = '', use_node_name_sharing: bool = false, key_dtype: type, "
       "value_dtype: type, value_shape: shape = []] stateful",
       table_shape, no_gradient);
+  ops.add(
+      "AnonymousHashTable|AnonymousMutableHashTable() -> (table_handle: resource) [key_dtype: type, value_dtype: "
+      "type] stateful",
+      table_shape, no_gradient);
+  ops.add(
+      "AnonymousMutableHashTableOfTensors() -> (table_handle: resource) [key_dtype: type, value_dtype: type, "
+      "value_shape: shape = []] stateful",
+      table_shape, no_gradient);
   ops.add("InitializeTable(table_handle: ref string, keys: Tkey, values: Tval) -> () [Tkey: type, Tval: type]", nullptr,
           no_gradient);
   ops.add("InitializeTableV2(table_handle: resource, keys: Tkey, values: Tval) -> () [Tkey: type, Tval: type] stateful",

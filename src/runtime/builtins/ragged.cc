@@ -4,45 +4,12 @@
 #include <vector>
 
 #include "runtime/builtin_table.h"
+#include "runtime/variants.h"
 
 namespace runnel {
 namespace {
 
 std::span<const int64_t> span_of(const Dims& values) { return {values.begin(), values.end()}; }
-
-// Never changed once it is in a tensor. Without splits it is a dense tensor.
-struct RaggedValue final : Object {
-  std::string description() const override { return cat("a ragged tensor of ragged rank ", splits.size()); }
-
-  int64_t row_count() const {
-    if (!splits.empty()) return splits[0].size() - 1;
-    require(values.rank() > 0, "a scalar has no rows");
-    return values.dim(0);
-  }
-
-  // One row, which has one ragged axis fewer and shares the values.
-  RaggedValue row(int64_t index) const {
-    RaggedValue part;
-    int64_t begin = index;
-    int64_t end = index + 1;
-    for (size_t level = 0; level < splits.size(); ++level) {
-      const int64_t* bounds = splits[level].data();
-      if (level > 0) {
-        for (int64_t& split : part.splits.emplace_back(bounds + begin, bounds + end + 1)) split -= bounds[begin];
-      }
-      begin = bounds[begin];
-      end = bounds[end];
-    }
-    Dims shape = values.shape().slice(1);
-    const int64_t first_element = begin * element_count(shape);
-    if (!splits.empty()) shape.insert(0, end - begin);
-    part.values = values.part(first_element, shape);
-    return part;
-  }
-
-  std::vector<Dims> splits;  // outermost first
-  Tensor values;
-};
 
 class ToVariant final : public Operation {
  public:

@@ -13,17 +13,36 @@ namespace {
 
 LookupTable& table_of(const OpCall& call) { return object_as<LookupTable>(call.inputs[0]); }
 
+TableSpec spec_of(const OpSetup& setup) {
+  const Attrs& attrs = setup.attrs;
+  TableSpec spec{.key_dtype = attrs.get_type("key_dtype"),
+                 .value_dtype = attrs.get_type("value_dtype"),
+                 .is_mutable = setup.op.find("Mutable") != std::string_view::npos};
+  if (const AttrValue* shape = attrs.find("value_shape")) {
+    require(shape->as_shape().is_fully_known(), "value_shape must be known, but is ", shape->as_shape());
+    spec.value_shape = shape->as_shape().dims();
+  }
+  return spec;
+}
+
+// Each run makes a table, which lives as long as its handle.
+class AnonymousTable final : public Operation {
+ public:
+  explicit AnonymousTable(const OpSetup& setup) : spec_(spec_of(setup)) {}
+
+  void run(OpCall& call) const override {
+    call.outputs[0] = Tensor::from_object(DType::kResource, std::make_shared<LookupTable>("anonymous", spec_));
+  }
+
+ private:
+  TableSpec spec_;
+};
+
 class TableHandle final : public Operation {
  public:
   explicit TableHandle(const OpSetup& setup) {
     const Attrs& attrs = setup.attrs;
-    TableSpec spec{.key_dtype = attrs.get_type("key_dtype"),
-                   .value_dtype = attrs.get_type("value_dtype"),
-                   .is_mutable = setup.op.starts_with("Mutable")};
-    if (const AttrValue* shape = attrs.find("value_shape")) {
-      require(shape->as_shape().is_fully_known(), "value_shape must be known, but is ", shape->as_shape());
-      spec.value_shape = shape->as_shape().dims();
-    }
+    const TableSpec spec = spec_of(setup);
     const std::string name(resource_name(attrs, setup.node_name));
     const auto table = setup.resources.find_or_create<LookupTable>(attrs.get_string("container"), name, name, spec);
     require(table->spec() == spec, "the name is taken by ", table->description());
@@ -144,6 +163,9 @@ void register_table_builtins(BuiltinTable& table) {
   for (const char* op : {"HashTable", "HashTableV2", "MutableHashTable", "MutableHashTableV2",
                          "MutableHashTableOfTensors", "MutableHashTableOfTensorsV2"}) {
     table.add<TableHandle>(op);
+  }
+  for (const char* op : {"AnonymousHashTable", "AnonymousMutableHashTable", "AnonymousMutableHashTableOfTensors"}) {
+    table.add<AnonymousTable>(op);
   }
   for (const char* op : {"InitializeTable", "InitializeTableV2", "LookupTableImport", "LookupTableImportV2"}) {
     table.add(op, assign);
