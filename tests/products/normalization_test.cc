@@ -27,6 +27,17 @@ TEST(BatchNorm, InfersWithTheGivenStatisticsInEitherFormat) {
             tensor(DType::kHalf, {1, 2, 1, 2}, {1, 3, 0, 3}));
 }
 
+TEST(BatchNorm, HasAnEarlyFormWhoseScaleIsOptional) {
+  const std::vector<Tensor> inputs = {floats({1, 1, 2, 2}, {1, 2, 3, 5}), floats({2}, {1, 2}), floats({2}, {3, 8}),
+                                      floats({2}, {1, 0}), floats({2}, {2, 3})};
+  for (const bool scales : {false, true}) {
+    const Attrs attrs = {{"variance_epsilon", 1.0F}, {"scale_after_normalization", scales}};
+    EXPECT_TRUE(near(run_one("BatchNormWithGlobalNormalization", inputs, attrs),
+                     scales ? floats({1, 1, 2, 2}, {1, 0, 3, 3}) : floats({1, 1, 2, 2}, {1, 0, 2, 1})));
+    EXPECT_TRUE(op_gradients_match("BatchNormWithGlobalNormalization", inputs, attrs, 1, 1e-2, 1e-2));
+  }
+}
+
 TEST(BatchNorm, KeepsItsPrecisionFarFromZero) {
   const Tensor one = floats({1}, {1});
   const auto results =

@@ -84,6 +84,22 @@ void batch_norm_grad_gradient(GradientContext& g) {
   g.set(2, g.op("Sum", {inverse * overlap, axes}));
 }
 
+void global_batch_norm_shape(ShapeContext& context) { context.set_output(0, context.input(0).with_rank(4)); }
+
+void global_batch_norm_gradient(GradientContext& g) {
+  const bool scales = g.attrs().get_bool("scale_after_normalization");
+  const auto per_channel = [&](const Value& terms) { return g.op("Sum", {terms, g.ints({0, 1, 2})}); };
+  const Value inverse = g.op("Rsqrt", {g.input(2) + g.attrs().get_float("variance_epsilon")});
+  const Value factor = scales ? inverse * g.input(4) : inverse;
+  const Value sums = per_channel(g.grad());
+  const Value product_sums = per_channel(g.grad() * (g.input(0) - g.input(1)));
+  g.set(0, g.grad() * factor);
+  g.set(1, -sums * factor);
+  g.set(2, product_sums * factor * inverse * inverse * -0.5);
+  g.set(3, sums);
+  g.set(4, scales ? product_sums * inverse : g.zeros_like(g.input(4)));
+}
+
 }  // namespace
 
 void register_batch_norm_ops(OpRegistry& ops) {
@@ -121,6 +137,10 @@ void register_batch_norm_ops(OpRegistry& ops) {
       "reserve_space_5: U) [T: type in {half, bfloat16, float}, U: type in {float}, epsilon: float = 1e-04, "
       "data_format: string in {'NHWC', 'NCHW', 'NDHWC', 'NCDHW'} = 'NHWC', is_training: bool = true]",
       batch_norm_grad_shape, batch_norm_grad_gradient);
+  ops.add(
+      "BatchNormWithGlobalNormalization(t: T, m: T, v: T, beta: T, gamma: T) -> (result: T) [T: type in {numeric}, "
+      "variance_epsilon: float, scale_after_normalization: bool]",
+      global_batch_norm_shape, global_batch_norm_gradient);
 }
 
 }  // namespace runnel

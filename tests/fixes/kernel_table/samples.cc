@@ -91,6 +91,7 @@ std::vector<Sample> likely_samples(const OpDef& def) {
       {"SparseCrossV2", "1x2=0 1 2 _"},
       {"SparseBincount", "1x1=0 1 1 _=2 1"},
       {"RngReadAndSkip", "3 _ _"},
+      {"BatchNormWithGlobalNormalization", "1x1x1x1 1 1 1 1"},
       {"DecodePaddedRaw", "1 _=8"},
       {"ScaleAndTranslate", "1x1x1x1 2 2 2=0"},
       {"ImageProjectiveTransformV2", "1x1x1x1 1x8 2"},

@@ -1,4 +1,4 @@
-// The fused batch norm ops. Sums over a channel are contractions over its elements, in their order in the tensor, and
+// The batch norm ops. Sums over a channel are contractions over its elements, in their order in the tensor, and
 // the variance is that of the centred values.
 #include "geometry/batch_norm.h"
 
@@ -185,6 +185,32 @@ class BatchNormGrad {
   BatchNormSpec spec_;
 };
 
+// The form in the earliest published graphs, such as Inception's.
+class GlobalBatchNorm {
+ public:
+  explicit GlobalBatchNorm(const Attrs& attrs)
+      : epsilon_(attrs.get_float("variance_epsilon")), scales_(attrs.get_bool("scale_after_normalization")) {}
+
+  void operator()(KernelContext& context) const {
+    const TensorView x = context.input(0).require_rank(4, "t");
+    const int64_t channels = x.dim(3);
+    const auto vector = [&](int input, const char* role) {
+      BatchNormSpec::merge_channels(channels, context.input(input).shape(), role);
+      return context.input(input).data<float>();
+    };
+    const float* gamma = vector(4, "gamma");
+    float* scale = context.scratch<float>(channels);
+    for (int64_t i = 0; i < channels; ++i) scale[i] = scales_ ? gamma[i] : 1;
+    Epilogue epilogue{channels};
+    epilogue.add_batch_norm(context, scale, vector(3, "beta"), vector(1, "m"), vector(2, "v"), epsilon_);
+    apply_epilogue(context, epilogue, x.data<float>(), context.allocate_output(0, x.shape()).data<float>(), x.size());
+  }
+
+ private:
+  float epsilon_;
+  bool scales_;
+};
+
 }  // namespace
 
 void register_batch_norm_kernels(KernelTable& table) {
@@ -195,6 +221,7 @@ void register_batch_norm_kernels(KernelTable& table) {
   for (const char* op : {"FusedBatchNormGrad", "FusedBatchNormGradV2", "FusedBatchNormGradV3"}) {
     table.add_untyped<BatchNormGrad>(op).types(kTypes);
   }
+  table.add_untyped<GlobalBatchNorm>("BatchNormWithGlobalNormalization").types(DType::kFloat);
 }
 
 }  // namespace runnel::cpu
