@@ -17,6 +17,16 @@ void edit_node(TF_Graph* graph, const TF_Operation* operation, TF_Status* status
   });
 }
 
+bool is_loop(const Node& node) { return node.op == "While" || node.op == "StatelessWhile"; }
+
+// A loop gains variables in two steps: a longer "T", then TF_AddWhileInputHack for each. The first step is held back,
+// and the second extends "T" itself, so that a node's types always match its inputs.
+void drop_types_without_inputs(const Node& loop, Attrs& attrs) {
+  std::vector<DType> dtypes = attrs.get_types("T");
+  if (dtypes.size() > loop.inputs.size()) dtypes.resize(loop.inputs.size());
+  attrs.set("T", std::move(dtypes));
+}
+
 }  // namespace
 
 void TF_UpdateEdge(TF_Graph* graph, TF_Output new_src, TF_Input dst, TF_Status* status) {
@@ -35,7 +45,7 @@ void TF_UpdateEdge(TF_Graph* graph, TF_Output new_src, TF_Input dst, TF_Status* 
 
 void TF_AddWhileInputHack(TF_Graph* graph, TF_Output new_src, TF_Operation* dst, TF_Status* status) {
   edit_node(graph, dst, status, [&](const LockedGraph& locked, Node* node) {
-    require(node->op == "While" || node->op == "StatelessWhile", describe(*node), " is not a loop");
+    require(is_loop(*node), describe(*node), " is not a loop");
     locked->append_input(node, locked.output(new_src));
   });
 }
@@ -55,6 +65,7 @@ void TF_SetAttr(TF_Graph* graph, TF_Operation* op, const char* attr_name, TF_Buf
     Attrs attrs = node->attrs;
     attrs.set(text_of(attr_name, "the attribute's name"),
               parse_attr_value(bytes_of(attr_value_proto, "the AttrValue")));
+    if (is_loop(*node)) drop_types_without_inputs(*node, attrs);
     locked->set_attrs(node, std::move(attrs));
   });
 }

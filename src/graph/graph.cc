@@ -1,7 +1,9 @@
 #include "graph/graph.h"
 
+#include <set>
 #include <unordered_map>
 #include <unordered_set>
+#include <utility>
 
 #include "base/error.h"
 #include "graph/function.h"
@@ -34,6 +36,14 @@ void check_input(Output source, ArgType expected, int position) {
           "') must be a reference to a variable");
 }
 
+void check_inputs(const Node& node, const Attrs& attrs) {
+  const std::vector<ArgType> expected = argument_types(node.def->inputs, attrs);
+  require(expected.size() == node.inputs.size(), "it has ", node.inputs.size(), " inputs, but needs ", expected.size());
+  for (int i = 0; i < node.input_count(); ++i) {
+    if (node.inputs[i]) check_input(node.inputs[i], expected[i], i);
+  }
+}
+
 void forget_consumer(Node* source, const Node* consumer) {
   std::vector<Node*>& consumers = source->consumers;
   for (size_t i = consumers.size(); i-- > 0;) {
@@ -42,6 +52,17 @@ void forget_consumer(Node* source, const Node* consumer) {
       return;
     }
   }
+}
+
+// Returns whether any was known.
+bool forget_values(std::vector<ValueInfo>& outputs) {
+  bool any = false;
+  for (ValueInfo& output : outputs) {
+    any |= output.constant.has_value() || output.ints.has_value();
+    output.constant = {};
+    output.ints.reset();
+  }
+  return any;
 }
 
 // Looks up the node's op, and works out and checks its attributes and types.
@@ -57,11 +78,7 @@ void bind(const Graph& graph, Node& node, Checking checking) {
   }
   if (checking == Checking::kStrict) reject_undeclared_attrs(*node.def, node.attrs);
   complete_attrs(*node.def, node.attrs);
-  const std::vector<ArgType> expected = argument_types(node.def->inputs, node.attrs);
-  require(expected.size() == node.inputs.size(), "it has ", node.inputs.size(), " inputs, but needs ", expected.size());
-  for (int i = 0; i < node.input_count(); ++i) {
-    if (node.inputs[i]) check_input(node.inputs[i], expected[i], i);
-  }
+  check_inputs(node, node.attrs);
   node.output_types = argument_types(node.def->outputs, node.attrs);
 }
 
@@ -199,16 +216,23 @@ void Graph::set_input(Node* node, int index, Output source) {
   if (index < 0 || index >= node->input_count()) fail(Code::kOutOfRange, describe(*node), " has no input ", index);
   if (node->def) check_input(source, argument_types(node->def->inputs, node->attrs).at(index), index);
   source.node->consumers.push_back(node);
-  if (node->inputs[index]) forget_consumer(node->inputs[index].node, node);
-  node->inputs[index] = source;
-  mark_changed();
+  const Output old = std::exchange(node->inputs[index], source);
+  if (!old) return mark_changed();  // a back edge, which inference does not follow
+  forget_consumer(old.node, node);
+  refresh(*node);
 }
 
+// For ops whose last argument is a list of any types.
 void Graph::append_input(Node* node, Output source) {
   check_output(source);
-  source.node->consumers.push_back(node);
-  node->inputs.push_back(source);
-  mark_changed();
+  const std::string& list = node->def->inputs.back().type_list_attr;
+  std::vector<DType> dtypes = node->attrs.get_types(list);
+  dtypes.push_back(source.dtype());
+  Attrs attrs = node->attrs;
+  attrs.set(list, std::move(dtypes));
+  std::vector<Output> inputs = node->inputs;
+  inputs.push_back(source);
+  redefine(node, node->op, std::move(attrs), std::move(inputs));
 }
 
 void Graph::add_control_input(Node* node, Node* source) {
@@ -230,6 +254,7 @@ void Graph::clear_control_inputs(Node* node) {
 void Graph::set_attrs(Node* node, Attrs attrs) {
   if (node->def) {
     complete_attrs(*node->def, attrs);
+    check_inputs(*node, attrs);
     std::vector<ArgType> types = argument_types(node->def->outputs, attrs);
     for (int i = 0; i < node->output_count(); ++i) {
       require(i < std::ssize(types) && types[i] == node->output_types[i], "output ", i, " of '", node->name,
@@ -267,17 +292,26 @@ void Graph::infer_through(int id) const {
   while (std::ssize(infos_) <= id) infos_.push_back(infer_node_leniently(*this, *nodes_[infos_.size()], infos_));
 }
 
-// Keeps what is known of the existing outputs, which may have been refined by hand.
+// Keeps the shapes known of the existing outputs, which may have been refined by hand. Values that were worked out from
+// the node's old ones are worked out again.
 void Graph::refresh(const Node& node) {
   mark_changed();
-  if (node.id >= std::ssize(infos_)) return;
-  std::vector<ValueInfo> fresh = infer_node_leniently(*this, node, infos_);
-  for (size_t i = 0; i < fresh.size() && i < infos_[node.id].size(); ++i) {
-    const ValueInfo& old = infos_[node.id][i];
-    if (old.shape.is_compatible_with(fresh[i].shape)) fresh[i].shape = fresh[i].shape.merged_with(old.shape);
-    if (fresh[i].contents.empty()) fresh[i].contents = old.contents;
+  std::set<int> stale;
+  for (std::vector<const Node*> pending = {&node}; !pending.empty();) {
+    const Node* next = pending.back();
+    pending.pop_back();
+    if (next->id >= std::ssize(infos_) || !stale.insert(next->id).second) continue;
+    if (forget_values(infos_[next->id])) pending.insert(pending.end(), next->consumers.begin(), next->consumers.end());
   }
-  infos_[node.id] = std::move(fresh);
+  for (const int id : stale) {
+    std::vector<ValueInfo> fresh = infer_node_leniently(*this, *nodes_[id], infos_);
+    for (size_t i = 0; i < fresh.size() && i < infos_[id].size(); ++i) {
+      const ValueInfo& old = infos_[id][i];
+      if (old.shape.is_compatible_with(fresh[i].shape)) fresh[i].shape = fresh[i].shape.merged_with(old.shape);
+      if (fresh[i].contents.empty()) fresh[i].contents = old.contents;
+    }
+    infos_[id] = std::move(fresh);
+  }
 }
 
 const ValueInfo& Graph::info(Output output) const {
