@@ -25,7 +25,6 @@ struct ImportOptions {
   std::string default_device;
   bool uniquify_names = false;
   bool uniquify_prefix = false;
-  bool validate_colocation = true;
   std::map<TensorName, Output> input_map;  // a control source maps to {node, kControlIndex}
   std::vector<Node*> control_dependencies;
   std::vector<TensorName> return_outputs;

@@ -157,8 +157,9 @@ class Importer {
     for (const TensorName& name : options_.return_outputs) {
       const Output* mapped = mapping_for(name);
       const Output output = mapped ? *mapped : imported_output(name);
-      require(!output.node->def || output.index < output.node->output_count(), "node '", name.node, "' has no output ",
-              name.index, " to return");
+      require(output.index >= TensorName::kControlIndex &&
+                  (!output.node->def || output.index < output.node->output_count()),
+              "node '", name.node, "' has no output ", name.index, " to return");
       results.outputs.push_back(output);
     }
     for (const std::string& name : options_.return_nodes) results.nodes.push_back(imported(name).node);

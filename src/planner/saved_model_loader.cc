@@ -53,7 +53,7 @@ LoadedModel load_saved_model(const std::string& directory, std::span<const std::
   const std::lock_guard lock(graph->mutex());
   GraphTransaction transaction(*graph);
   try {
-    import_graph(*graph, std::move(model.graph), {.validate_colocation = false});
+    import_graph(*graph, std::move(model.graph));
     auto session = std::make_unique<Session>(graph, config);
     SetUp set_up(*session, timeout_ms);
     for (const Asset& asset : model.info.assets) set_up.feed(asset.tensor, asset.path);
