@@ -70,7 +70,11 @@ DeclaredAttrType declared_type(const AttrDef& attr) {
 int length_of_argument(std::span<const ArgDef> arguments, const char* name, const Attrs& attrs) {
   const std::string_view wanted = text_of(name, "the argument's name");
   for (const ArgDef& argument : arguments) {
-    if (argument.name == wanted) return argument_length(argument, attrs);
+    if (argument.name != wanted) continue;
+    if (argument.is_list() && !attrs.has(argument.number_attr) && !attrs.has(argument.type_list_attr)) {
+      fail(Code::kNotFound, "no attribute gives the length of '", wanted, "' yet");
+    }
+    return argument_length(argument, attrs);
   }
   fail(Code::kInvalidArgument, "there is no argument named '", wanted, "'");
 }

@@ -22,7 +22,8 @@ struct TFE_Context : std::enable_shared_from_this<TFE_Context> {
   const std::shared_ptr<runnel::FunctionLibrary> library;
   runnel::Engine engine;
   const TFE_ContextDevicePlacementPolicy policy;
-  std::mutex mutex;  // for thread_policies
+  std::mutex mutex;                      // for what follows
+  std::map<std::string, int> additions;  // of each function: it stays until it has been removed as often
   std::map<std::thread::id, TFE_ContextDevicePlacementPolicy> thread_policies;
 };
 

@@ -18,6 +18,12 @@ namespace {
 
 TFE_Context& context_of(TFE_Context* context) { return deref(context, "the context"); }
 
+void add_function(TFE_Context& context, const std::shared_ptr<const Function>& function) {
+  const std::lock_guard lock(context.mutex);
+  context.library->add(function);
+  ++context.additions[function->name()];
+}
+
 }  // namespace
 
 TFE_Context::TFE_Context(const SessionConfig& config, TFE_ContextDevicePlacementPolicy default_policy)
@@ -83,21 +89,24 @@ TFE_ContextDevicePlacementPolicy TFE_ContextGetDevicePlacementPolicy(TFE_Context
 }
 
 void TFE_ContextAddFunction(TFE_Context* ctx, TF_Function* function, TF_Status* status) {
-  guarded(status, [&] { context_of(ctx).library->add(snapshot(function)); });
+  guarded(status, [&] { add_function(context_of(ctx), snapshot(function)); });
 }
 
 void TFE_ContextAddFunctionDef(TFE_Context* ctx, const char* serialized_function_def, size_t size, TF_Status* status) {
   guarded(status, [&] {
     FunctionDef def = parse_function_def(bytes_of(serialized_function_def, size, "the FunctionDef"));
-    context_of(ctx).library->add(std::make_shared<const Function>(std::move(def)));
+    add_function(context_of(ctx), std::make_shared<const Function>(std::move(def)));
   });
 }
 
 void TFE_ContextRemoveFunction(TFE_Context* ctx, const char* name, TF_Status* status) {
   guarded(status, [&] {
-    FunctionLibrary& library = *context_of(ctx).library;
-    require(library.find(text_of(name, "the function's name")) != nullptr, "there is no function named '", name, "'");
-    library.remove(name);
+    const std::lock_guard lock(context_of(ctx).mutex);
+    const auto added = ctx->additions.find(std::string(text_of(name, "the function's name")));
+    require(added != ctx->additions.end(), "there is no function named '", name, "'");
+    if (--added->second > 0) return;
+    ctx->additions.erase(added);
+    ctx->library->remove(name);
     ctx->engine.clear_op_cache();  // the name may come back with another body
   });
 }

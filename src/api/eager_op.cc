@@ -70,9 +70,11 @@ Op& op_of(Op* op) {
   return deref(op, "the op");
 }
 
+// As in TensorFlow, an attribute keeps its first value until TFE_OpReset.
 template <class Make>
 void set_attr_now(TFE_Op* op, const char* name, const Make& make) {
-  op_of(op).given.set(text_of(name, "an attribute's name"), make());
+  AttrValue value = make();
+  if (!op_of(op).given.has(text_of(name, "an attribute's name"))) op->given.set(name, std::move(value));
 }
 
 template <class Make>

@@ -14,14 +14,15 @@ namespace {
 
 using Kind = AttrValue::Kind;
 
-// Calls `reader` with the attribute, under the graph's lock.
-template <class Reader>
+// Calls `reader` with the attribute, under the graph's lock. TensorFlow's getters differ in their code for an absent
+// one.
+template <Code kIfAbsent = Code::kInvalidArgument, class Reader>
 auto read_attr(const TF_Operation* operation, const char* name, TF_Status* status, const Reader& reader) {
   return guarded(status, [&] {
     const LockedGraph locked(operation);
     const Node& node = node_of(operation);
     const AttrValue* value = node.attrs.find(text_of(name, "the attribute's name"));
-    require(value != nullptr, "the operation '", node.name, "' has no attribute named '", name, "'");
+    if (!value) fail(kIfAbsent, "the operation '", node.name, "' has no attribute named '", name, "'");
     return reader(*value);
   });
 }
@@ -150,7 +151,7 @@ void TF_OperationGetAttrStringList(TF_Operation* oper, const char* attr_name, vo
 }
 
 void TF_OperationGetAttrInt(TF_Operation* oper, const char* attr_name, int64_t* value, TF_Status* status) {
-  read_attr(oper, attr_name, status, [&](const AttrValue& attr) { store(value, attr.as_int()); });
+  read_attr<Code::kNotFound>(oper, attr_name, status, [&](const AttrValue& attr) { store(value, attr.as_int()); });
 }
 
 void TF_OperationGetAttrIntList(TF_Operation* oper, const char* attr_name, int64_t* values, int max_values,
@@ -159,7 +160,7 @@ void TF_OperationGetAttrIntList(TF_Operation* oper, const char* attr_name, int64
 }
 
 void TF_OperationGetAttrFloat(TF_Operation* oper, const char* attr_name, float* value, TF_Status* status) {
-  read_attr(oper, attr_name, status, [&](const AttrValue& attr) { store(value, attr.as_float()); });
+  read_attr<Code::kNotFound>(oper, attr_name, status, [&](const AttrValue& attr) { store(value, attr.as_float()); });
 }
 
 void TF_OperationGetAttrFloatList(TF_Operation* oper, const char* attr_name, float* values, int max_values,
@@ -168,7 +169,8 @@ void TF_OperationGetAttrFloatList(TF_Operation* oper, const char* attr_name, flo
 }
 
 void TF_OperationGetAttrBool(TF_Operation* oper, const char* attr_name, unsigned char* value, TF_Status* status) {
-  read_attr(oper, attr_name, status, [&](const AttrValue& attr) { store<unsigned char>(value, attr.as_bool()); });
+  read_attr<Code::kNotFound>(oper, attr_name, status,
+                             [&](const AttrValue& attr) { store<unsigned char>(value, attr.as_bool()); });
 }
 
 void TF_OperationGetAttrBoolList(TF_Operation* oper, const char* attr_name, unsigned char* values, int max_values,
@@ -177,8 +179,8 @@ void TF_OperationGetAttrBoolList(TF_Operation* oper, const char* attr_name, unsi
 }
 
 void TF_OperationGetAttrType(TF_Operation* oper, const char* attr_name, TF_DataType* value, TF_Status* status) {
-  read_attr(oper, attr_name, status,
-            [&](const AttrValue& attr) { store(value, static_cast<TF_DataType>(attr.as_type())); });
+  read_attr<Code::kNotFound>(oper, attr_name, status,
+                             [&](const AttrValue& attr) { store(value, static_cast<TF_DataType>(attr.as_type())); });
 }
 
 void TF_OperationGetAttrTypeList(TF_Operation* oper, const char* attr_name, TF_DataType* values, int max_values,
@@ -188,13 +190,14 @@ void TF_OperationGetAttrTypeList(TF_Operation* oper, const char* attr_name, TF_D
 
 void TF_OperationGetAttrShape(TF_Operation* oper, const char* attr_name, int64_t* value, int num_dims,
                               TF_Status* status) {
-  read_attr(oper, attr_name, status,
-            [&](const AttrValue& attr) { store_some(attr.as_shape().dims(), value, std::max(num_dims, 0)); });
+  read_attr<Code::kNotFound>(oper, attr_name, status, [&](const AttrValue& attr) {
+    store_some(attr.as_shape().dims(), value, std::max(num_dims, 0));
+  });
 }
 
 void TF_OperationGetAttrShapeList(TF_Operation* oper, const char* attr_name, int64_t** dims, int* num_dims,
                                   int num_shapes, int64_t* storage, int storage_size, TF_Status* status) {
-  read_attr(oper, attr_name, status, [&](const AttrValue& attr) {
+  read_attr<Code::kNotFound>(oper, attr_name, status, [&](const AttrValue& attr) {
     const auto shapes = leading(attr.as_shapes(), dims, num_shapes);
     check_array(num_dims, num_shapes, "the array for the ranks");
     auto room = array_of(storage, storage_size, "the storage");
@@ -229,14 +232,14 @@ void TF_OperationGetAttrTensorShapeProtoList(TF_Operation* oper, const char* att
 
 void TF_OperationGetAttrTensor(TF_Operation* oper, const char* attr_name, TF_Tensor** value, TF_Status* status) {
   if (value) *value = nullptr;
-  read_attr(oper, attr_name, status, [&](const AttrValue& attr) {
+  read_attr<Code::kNotFound>(oper, attr_name, status, [&](const AttrValue& attr) {
     write_new_tensors({attr.as_tensor()}, array_of(value, 1, "the place for the tensor"));
   });
 }
 
 void TF_OperationGetAttrTensorList(TF_Operation* oper, const char* attr_name, TF_Tensor** values, int max_values,
                                    TF_Status* status) {
-  read_attr(oper, attr_name, status, [&](const AttrValue& attr) {
+  read_attr<Code::kNotFound>(oper, attr_name, status, [&](const AttrValue& attr) {
     const auto tensors = leading(attr.as_tensors(), values, max_values);
     write_new_tensors({tensors.begin(), tensors.end()}, {values, tensors.size()});
   });

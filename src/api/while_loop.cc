@@ -49,8 +49,12 @@ std::vector<Output> splice(Graph& graph, const std::string& prefix, const LoopPa
                            const char* what) {
   const LockedGraph source(&part);
   ImportOptions options{.prefix = prefix, .control_dependencies = {pivot}};
-  for (const Output& result : source.outputs(results, result_count, what)) {
-    options.return_outputs.push_back({result.node->name, result.index});
+  for (const auto& [operation, index] : array_of(results, result_count, what)) {
+    require(operation != nullptr, what, " is not set");
+    const Node& node = *source.node(operation);
+    require(index >= 0 && index < node.output_count(), what, " names output ", index, " of ", describe(node),
+            ", which has ", node.output_count());
+    options.return_outputs.push_back({node.name, index});
   }
   GraphDef def;
   def.versions = source->versions();
