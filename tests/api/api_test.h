@@ -9,6 +9,7 @@
 #define EXPECT_OK(call) EXPECT_CODE(call, TF_OK)
 #define EXPECT_CODE(call, code)                                \
   do {                                                         \
+    TF_SetStatus(status, TF_OK, "");                           \
     call;                                                      \
     EXPECT_EQ(TF_GetCode(status), code) << TF_Message(status); \
   } while (false)
@@ -28,6 +29,9 @@ inline std::string_view bytes_of(const TF_Buffer* buffer) {
   return {static_cast<const char*>(buffer->data), buffer->length};
 }
 inline auto new_buffer() { return own(TF_NewBuffer(), TF_DeleteBuffer); }
+inline auto buffer_of(std::string_view bytes) {
+  return own(TF_NewBufferFromString(bytes.data(), bytes.size()), TF_DeleteBuffer);
+}
 
 class ApiTest : public testing::Test {
  protected:

@@ -133,7 +133,7 @@ TEST_F(Graphs, AttributesReadBackAsTheyWereSet) {
   EXPECT_OK(TF_OperationGetAttrInt(op, "_int", storage, status));
   EXPECT_EQ(storage[0], 42);
   EXPECT_CODE(TF_OperationGetAttrInt(op, "_flags", storage, status), TF_INVALID_ARGUMENT);
-  EXPECT_CODE(TF_OperationGetAttrInt(op, "absent", storage, status), TF_INVALID_ARGUMENT);
+  EXPECT_CODE(TF_OperationGetAttrInt(op, "absent", storage, status), TF_NOT_FOUND);
   EXPECT_EQ(TF_OperationGetNumAttrs(op), 6);
   EXPECT_CODE(TF_OperationGetAttrName(op, 6, text, status), TF_OUT_OF_RANGE);
 }
@@ -304,6 +304,9 @@ TEST_F(Graphs, TheCatalogListsOpsKernelsAndApiDefs) {
   };
   for (const char* op : {"MatMul", "Const", "Identity", "While", "Switch", "Shape"}) EXPECT_GT(kernels(op), 0U) << op;
   EXPECT_EQ(kernels("NoSuchOp"), 0U);
+  const auto all = own(detail::checked(TF_GetAllRegisteredKernels), TF_DeleteBuffer);
+  const auto some = own(detail::checked(TF_GetRegisteredKernelsForOp, "Neg"), TF_DeleteBuffer);
+  EXPECT_TRUE(contains(bytes_of(all.get()), bytes_of(some.get())));
 
   const auto map = own(detail::checked(TF_NewApiDefMap, ops.get()), TF_DeleteApiDefMap);
   const std::string_view text = R"(op { graph_op_name: "Neg" summary: "flips the sign" })";

@@ -171,6 +171,42 @@ TEST_F(Sessions, TheOlderSessionIsExtendedAndRunByName) {
   EXPECT_OK(TF_DeleteDeprecatedSession(session, status));
 }
 
+TEST_F(Sessions, TheOlderSessionListsDevicesRunsInStepsAndCloses) {
+  root.op("Sub", {root.placeholder(TF_FLOAT, {}, "a"), root.placeholder(TF_FLOAT, {}, "b")}, {}, "difference");
+  const auto def = new_buffer();
+  EXPECT_OK(TF_GraphToGraphDef(graph.get(), def.get(), status));
+  TF_DeprecatedSession* session =
+      detail::checked(TF_NewDeprecatedSession, own(TF_NewSessionOptions(), TF_DeleteSessionOptions).get());
+  EXPECT_OK(TF_ExtendGraph(session, def->data, def->length, status));
+  const auto devices = own(detail::checked(TF_DeprecatedSessionListDevices, session), TF_DeleteDeviceList);
+  EXPECT_GT(TF_DeviceListMemoryBytes(devices.get(), 0, status), 0);
+  EXPECT_NE(TF_DeviceListIncarnation(devices.get(), 0, status), 0U);
+  EXPECT_CODE(EXPECT_EQ(TF_DeviceListMemoryBytes(devices.get(), -1, status), -1), TF_INVALID_ARGUMENT);
+
+  const char* feeds[] = {"a:0", "b:0"};
+  const char* fetch = "difference:0";
+  const char* handle = nullptr;
+  const Tensor values[] = {Tensor::scalar(5.F), Tensor::scalar(3.F)};
+  TF_Tensor* inputs[] = {values[0].get(), values[1].get()};
+  TF_Tensor* result = nullptr;
+  EXPECT_OK(TF_PRunSetup(session, feeds, 2, &fetch, 1, nullptr, 0, &handle, status));
+  EXPECT_OK(TF_PRun(session, handle, feeds, inputs, 1, nullptr, nullptr, 0, nullptr, 0, status));
+  EXPECT_CODE(TF_PRun(session, handle, feeds, inputs, 1, nullptr, nullptr, 0, nullptr, 0, status), TF_INVALID_ARGUMENT);
+  EXPECT_OK(TF_PRun(session, handle, feeds + 1, inputs + 1, 1, &fetch, &result, 1, nullptr, 0, status));
+  EXPECT_EQ(values_of(Tensor(result)), Floats{2});
+  TF_DeletePRunHandle(handle);
+  EXPECT_OK(TF_CloseDeprecatedSession(session, status));
+  EXPECT_CODE(TF_PRunSetup(session, feeds, 2, &fetch, 1, nullptr, 0, &handle, status), TF_CANCELLED);
+  EXPECT_OK(TF_DeleteDeprecatedSession(session, status));
+}
+
+TEST_F(Sessions, AnExtendedSessionRunsTheNewNodes) {
+  const Session session(graph);
+  const Operation late = scalar(4.F);
+  EXPECT_OK(TF_ExtendSession(session.get(), status));
+  EXPECT_EQ(values_of(session.run({}, {late})[0]), Floats{4});
+}
+
 TEST_F(Sessions, AListenerTakesWhatWouldBePrinted) {
   static std::string heard;
   TF_RegisterLogListener([](const char* text) { heard += text; });

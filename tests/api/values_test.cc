@@ -26,6 +26,48 @@ TEST_F(Values, AStatusKeepsPayloadsUntilItIsSetAgain) {
   EXPECT_STREQ(TF_Message(status), "");
 }
 
+TEST_F(Values, ASuccessClearsAnEarlierError) {
+  TF_SetStatus(status, TF_ABORTED, "earlier");
+  TF_GraphVersions(graph.get(), new_buffer().get(), status);
+  EXPECT_EQ(TF_GetCode(status), TF_OK);
+}
+
+TEST_F(Values, ABufferCopiesItsString) {
+  std::string text("a\0b", 3);
+  const auto buffer = buffer_of(text);
+  text[0] = 'z';
+  const TF_Buffer view = TF_GetBuffer(buffer.get());
+  EXPECT_EQ(view.data, buffer->data);
+  EXPECT_EQ(bytes_of(&view), std::string("a\0b", 3));
+}
+
+TEST_F(Values, ATensorDescribesItselfEvenIfEmpty) {
+  for (const auto& [dtype, size] : {std::pair(TF_BFLOAT16, 2U), {TF_COMPLEX128, 16U}, {TF_QINT32, 4U}, {TF_BOOL, 1U}}) {
+    EXPECT_EQ(TF_DataTypeSize(dtype), size);
+    for (const int64_t rows : {0, 3}) {
+      const Tensor tensor(TF_AllocateTensor(dtype, Shape{rows, 2}.data(), 2, rows * 2 * size));
+      EXPECT_EQ(TF_TensorType(tensor.get()), dtype);
+      EXPECT_EQ(TF_NumDims(tensor.get()), 2);
+      EXPECT_EQ(TF_TensorElementCount(tensor.get()), rows * 2);
+      EXPECT_EQ(TF_TensorByteSize(tensor.get()), static_cast<size_t>(rows * 2 * size));
+      EXPECT_EQ(reinterpret_cast<uintptr_t>(TF_TensorData(tensor.get())) % TF_TensorDefaultAlignment(), 0U);
+    }
+  }
+  for (const TF_DataType dtype : {TF_STRING, TF_RESOURCE, TF_VARIANT}) EXPECT_EQ(TF_DataTypeSize(dtype), 0U);
+}
+
+TEST_F(Values, AStringsCapacityFollowsItsForm) {
+  const std::string text(100, 'x');
+  TF_TString string;
+  TF_StringInit(&string);
+  EXPECT_EQ(TF_StringGetCapacity(&string), 22U);
+  TF_StringCopy(&string, text.data(), text.size());
+  EXPECT_GE(TF_StringGetCapacity(&string), text.size());
+  TF_StringAssignView(&string, text.data(), text.size());
+  EXPECT_EQ(TF_StringGetCapacity(&string), 0U);
+  TF_StringDealloc(&string);
+}
+
 TEST_F(Values, NewTensorKeepsAlignedMemoryAndCopiesAnyOther) {
   alignas(64) float memory[3] = {1, 2, 3};
   const int64_t size = 2;
@@ -173,7 +215,20 @@ TEST_F(Values, NullArgumentsGiveAStatus) {
 
 TEST_F(Values, WhatIsLeftOutSaysSo) {
   EXPECT_CODE(EXPECT_EQ(TF_LoadLibrary("ops.so", status), nullptr), TF_UNIMPLEMENTED);
+  EXPECT_CODE(EXPECT_EQ(TF_LoadPluggableDeviceLibrary("device.so", status), nullptr), TF_UNIMPLEMENTED);
+  EXPECT_CODE(TF_RegisterFilesystemPlugin("files.so", status), TF_UNIMPLEMENTED);
   EXPECT_CODE(EXPECT_EQ(TF_NewServer("", 0, status), nullptr), TF_UNIMPLEMENTED);
+  for (const auto call : {TF_ServerStart, TF_ServerStop, TF_ServerJoin}) {
+    EXPECT_CODE(call(nullptr, status), TF_UNIMPLEMENTED);
+  }
+  EXPECT_CODE(TFE_ContextSetServerDef(nullptr, 0, "", 0, status), TF_UNIMPLEMENTED);
+
+  // A caller may still pass on, and delete, the nulls that it got.
+  EXPECT_STREQ(TF_ServerTarget(nullptr), "");
+  EXPECT_EQ(TF_GetOpList(nullptr).length, 0U);
+  TF_DeleteServer(nullptr);
+  TF_DeleteLibraryHandle(nullptr);
+  TF_DeletePluggableDeviceLibraryHandle(nullptr);
 }
 
 }  // namespace
