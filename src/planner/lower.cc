@@ -221,6 +221,10 @@ class Lowering {
   }
 
   std::vector<Binding> emit(const Node& node, const std::vector<Binding>& inputs, const std::vector<ValueId>& guards) {
+    for (const auto& [name, value] : node.attrs) {
+      require(value.kind() != AttrValue::Kind::kPlaceholder, "attribute '", name, "' of '", node.name,
+              "' is a placeholder, which has a value only inside a function");
+    }
     const NodeState& state = states_[node.id];
     Instruction instruction = instruction_for(node, is_call(node) ? kCallOp : node.op);
     instruction.attrs = is_call(node) ? Attrs{{"f", functions_of(node).at(0)}} : node.attrs;

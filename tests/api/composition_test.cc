@@ -210,6 +210,7 @@ TEST_F(Functions, APlaceholderBecomesAnAttributeOfTheFunction) {
   TF_SetAttrPlaceholder(description, "alpha", "slope");
   const Operation leak = checked(TF_FinishOperation, description);
   EXPECT_EQ(TF_OperationGetAttrMetadata(leak.get(), "alpha", status).type, TF_ATTR_PLACEHOLDER);
+  EXPECT_THROW(Session(body_graph).run({{x, Tensor::scalar(1.F)}}, {leak}), Error);
   EXPECT_OK(add(define("leaky", {x}, {leak}).get()));
   EXPECT_EQ(evaluate(root.op("leaky", {scalar(-8.F)}, {{"slope", 0.25}})), -2);
   EXPECT_EQ(evaluate(root.op("leaky", {scalar(-8.F)}, {{"slope", 0.5}})), -4);
@@ -268,7 +269,9 @@ TEST_F(Loops, EveryPartMustBeGiven) {
   EXPECT_CODE(TF_NewWhile(graph.get(), &variable, 0, status), TF_INVALID_ARGUMENT);
   const auto finish_after = [&](void (*spoil)(TF_WhileParams&)) {
     TF_WhileParams loop = checked(TF_NewWhile, graph.get(), &variable, 1);
-    loop.cond_output = loop.cond_inputs[0];
+    TF_OperationDescription* condition = TF_NewOperation(loop.cond_graph, "LogicalNot", "not");
+    TF_AddInput(condition, loop.cond_inputs[0]);
+    loop.cond_output = {checked(TF_FinishOperation, condition), 0};
     loop.body_outputs[0] = loop.body_inputs[0];
     loop.name = "loop";
     spoil(loop);
