@@ -26,6 +26,8 @@ TEST_F(Values, AStatusKeepsPayloadsUntilItIsSetAgain) {
   EXPECT_STREQ(TF_Message(status), "");
 }
 
+TEST_F(Values, TheVersionStartsWithThatOfTheApi) { EXPECT_TRUE(std::string_view(TF_Version()).starts_with("2.19.")); }
+
 TEST_F(Values, ASuccessClearsAnEarlierError) {
   TF_SetStatus(status, TF_ABORTED, "earlier");
   TF_GraphVersions(graph.get(), new_buffer().get(), status);
