@@ -76,7 +76,6 @@ void bind(const Graph& graph, Node& node, Checking checking) {
     if (checking == Checking::kStrict) fail(Code::kNotFound, "Op type not registered '", node.op, "'");
     return;
   }
-  if (checking == Checking::kStrict) reject_undeclared_attrs(*node.def, node.attrs);
   complete_attrs(*node.def, node.attrs);
   check_inputs(node, node.attrs);
   node.output_types = argument_types(node.def->outputs, node.attrs);

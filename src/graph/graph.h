@@ -26,8 +26,8 @@ struct NodeSpec {
 };
 
 enum class Checking {
-  kStrict,  // for nodes built here: the op and all attributes must be known, and the shapes must fit
-  kLenient  // for files: unknown ops and attributes pass, and shapes are inferred when first asked for
+  kStrict,  // for nodes built here: the op must be known, and the shapes must fit
+  kLenient  // for files: unknown ops pass, and shapes are inferred when first asked for
 };
 
 // Not thread-safe: hold `mutex()` around every use of a graph that others can reach.

@@ -79,12 +79,6 @@ void complete_attrs(const OpDef& def, Attrs& attrs) {
   }
 }
 
-void reject_undeclared_attrs(const OpDef& def, const Attrs& attrs) {
-  for (const auto& [name, value] : attrs) {
-    require(name.starts_with('_') || def.find_attr(name), def.name, " has no attribute '", name, "'");
-  }
-}
-
 void infer_attrs(const ArgDef& argument, std::span<const DType> dtypes, Attrs& attrs) {
   const auto suggest = [&](const std::string& name, AttrValue value) {
     if (!name.empty() && !attrs.has(name)) attrs.set(name, std::move(value));

@@ -11,11 +11,9 @@ namespace runnel {
 // Parses the notation of op_registry.h, from the opening parenthesis on.
 OpDef parse_schema(std::string_view name, std::string_view schema);
 
-// Fills in defaults, then checks each declared attribute's presence, kind, range and allowed values.
+// Fills in defaults, then checks each declared attribute's presence, kind, range and allowed values. Others are kept
+// and ignored, as TensorFlow does, since a newer release may have written them.
 void complete_attrs(const OpDef& def, Attrs& attrs);
-
-// Fails on an attribute that the op does not declare. Names that start with '_' are annotations, and always pass.
-void reject_undeclared_attrs(const OpDef& def, const Attrs& attrs);
 
 // Sets the type and length attributes that one input argument determines, unless they are set already.
 void infer_attrs(const ArgDef& argument, std::span<const DType> dtypes, Attrs& attrs);

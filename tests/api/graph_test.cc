@@ -78,13 +78,17 @@ TEST_F(Graphs, AFailedOperationIsExplainedAndLeavesNothing) {
   EXPECT_THROW(root.op("AddV2", {x, index}), Error);
   EXPECT_THROW(root.op("AddN", {x}), Error);
   EXPECT_THROW(root.op("Neg", {x[1]}), Error);
-  EXPECT_THROW(root.op("Neg", {x}, {{"colour", "red"}}), Error);
+  EXPECT_THROW(root.op("Neg", {x}, {{"T", "red"}}), Error);
   EXPECT_THROW(Scope(other).op("Neg", {x}), Error);
   TF_OperationDescription* op = TF_NewOperation(graph.get(), "NoOp", "late");
   TF_SetAttrIntList(op, "_list", nullptr, 2);
   EXPECT_CODE(TF_FinishOperation(op, status), TF_INVALID_ARGUMENT);
   EXPECT_TRUE(contains(TF_Message(status), "'late'"));
   EXPECT_EQ(operation_count(), 2);
+}
+
+TEST_F(Graphs, AnAttributeThatTheOpLacksIsIgnored) {
+  EXPECT_EQ(evaluate(root.op("Neg", {scalar(1.F)}, {{"colour", "red"}})), -1);
 }
 
 TEST_F(Graphs, AttributesReadBackAsTheyWereSet) {

@@ -62,7 +62,7 @@ TEST(Graph, RefusesABadNodeAndStaysAsItWas) {
   EXPECT_TRUE(refuses(Code::kInvalidArgument, "[2] vs. [3]", {"sum", "AddV2", {x, y}, {}, kFloat}));
   EXPECT_TRUE(refuses(Code::kInvalidArgument, "has dtype int32", {"sum", "AddV2", {x, n}, {}, kFloat}));
   EXPECT_TRUE(refuses(Code::kInvalidArgument, "needs 2", {"sum", "AddV2", {x}, {}, kFloat}));
-  EXPECT_TRUE(refuses(Code::kInvalidArgument, "no attribute 'axis'", {"sum", "NoOp", {}, {}, {{"axis", 1}}}));
+  EXPECT_TRUE(refuses(Code::kInvalidArgument, "'T' (type) is missing", {"sum", "AddV2", {x, x}}));
   EXPECT_TRUE(refuses(Code::kInvalidArgument, "Duplicate", {x.node->name, "NoOp"}));
   EXPECT_TRUE(refuses(Code::kInvalidArgument, "valid node name", {"a b", "NoOp"}));
   EXPECT_TRUE(refuses(Code::kNotFound, "Nonesuch", {"sum", "Nonesuch"}));
