@@ -45,6 +45,7 @@ class Eager : public ApiTest {
 
 TEST_F(Eager, AnOpRunsAgainOnOtherTypesAndOutlivesItsContext) {
   const auto op = new_op("AddV2");
+  EXPECT_OK(TFE_OpSetDevice(op.get(), "CPU:0", status));
   context.reset();
   const Handle sum = execute(op.get(), {pair, pair});
   EXPECT_EQ(values_of(resolve(sum)), (Floats{2, 4}));
