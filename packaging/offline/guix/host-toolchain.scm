@@ -57,7 +57,7 @@
 (define host-tools
   (host-package
    "tools"
-   (string-append (link-libraries "lib{stdc++.so.6,gcc_s.so.1}") "
+   (string-append (link-libraries "{ld-linux*,libstdc++.so.6,libgcc_s.so.1}") "
 ln -s /usr/bin/* $out/bin/
 for compiler in cc gcc c++ g++; do
   rm $out/bin/$compiler
