@@ -50,3 +50,14 @@ if(RUNNEL_WERROR)
   list(APPEND flags --Werror=all-warnings)
 endif()
 target_compile_options(runnel_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
+
+# The same bytes from every build. Left alone, nvcc names its temporary files after its process, and anonymous
+# namespaces after the source's absolute path and a random number. No documented option replaces that path.
+if(CMAKE_CUDA_COMPILER_VERSION VERSION_GREATER_EQUAL 13)
+  list(FILTER sources INCLUDE REGEX "\\.cu$")
+  foreach(source IN LISTS sources)
+    file(RELATIVE_PATH name ${PROJECT_SOURCE_DIR} ${source})
+    set_property(SOURCE ${source} APPEND PROPERTY COMPILE_OPTIONS --objdir-as-tempdir --frandom-seed=${name}
+                 -Xcudafe=--orig_src_path_name=${name} -Xcicc=--orig_src_path_name,${name})
+  endforeach()
+endif()
