@@ -2,13 +2,10 @@
 #include "graph/gradient_context.h"
 #include "graph/op_registry.h"
 #include "graph/shape_context.h"
+#include "ops/core/contents.h"
 
 namespace runnel {
 namespace {
-
-PartialShape item_shape(const ShapeContext& c) {
-  return c.info(0).contents.size() == 1 ? c.info(0).contents[0].shape : PartialShape();
-}
 
 void new_array_shape(ShapeContext& c) {
   scalar_shape(c);
@@ -20,10 +17,11 @@ void gradient_array_shape(ShapeContext& c) {
   c.output_info(0).contents = c.info(0).contents;
 }
 
-void read_shape(ShapeContext& c) { c.set_output(0, item_shape(c)); }
+void read_shape(ShapeContext& c) { c.set_output(0, contents_shape(c)); }
 
 void gather_shape(ShapeContext& c) {
-  c.set_output(0, c.input(1).with_rank(1).followed_by(item_shape(c).merged_with(c.attrs().get_shape("element_shape"))));
+  c.set_output(
+      0, c.input(1).with_rank(1).followed_by(contents_shape(c).merged_with(c.attrs().get_shape("element_shape"))));
 }
 
 void concat_shape(ShapeContext& c) {

@@ -2,14 +2,10 @@
 #include "graph/gradient_context.h"
 #include "graph/op_registry.h"
 #include "graph/shape_context.h"
+#include "ops/core/contents.h"
 
 namespace runnel {
 namespace {
-
-// What is known of the items of the list in input 0.
-PartialShape item_shape(const ShapeContext& c) {
-  return c.info(0).contents.size() == 1 ? c.info(0).contents[0].shape : PartialShape();
-}
 
 void set_list(ShapeContext& c, PartialShape shape) {
   c.set_output(0, PartialShape::scalar());
@@ -28,23 +24,23 @@ void changed_list_shape(ShapeContext& c) {
 
 void pop_back_shape(ShapeContext& c) {
   changed_list_shape(c);
-  c.set_output(1, item_shape(c).merged_with(c.shape_from(1)));
+  c.set_output(1, contents_shape(c).merged_with(c.shape_from(1)));
 }
 
-void get_item_shape(ShapeContext& c) { c.set_output(0, item_shape(c).merged_with(c.shape_from(2))); }
+void get_item_shape(ShapeContext& c) { c.set_output(0, contents_shape(c).merged_with(c.shape_from(2))); }
 
 void stack_shape(ShapeContext& c) {
   const PartialShape length =
       Dims{c.attrs().get_int("num_elements") < 0 ? kUnknownDim : c.attrs().get_int("num_elements")};
-  c.set_output(0, length.followed_by(item_shape(c).merged_with(c.shape_from(1))));
+  c.set_output(0, length.followed_by(contents_shape(c).merged_with(c.shape_from(1))));
 }
 
 void gather_shape(ShapeContext& c) {
-  c.set_output(0, c.input(1).with_rank(1).followed_by(item_shape(c).merged_with(c.shape_from(2))));
+  c.set_output(0, c.input(1).with_rank(1).followed_by(contents_shape(c).merged_with(c.shape_from(2))));
 }
 
 void concat_shape(ShapeContext& c) {
-  const PartialShape shape = item_shape(c);
+  const PartialShape shape = contents_shape(c);
   if (shape.rank() > 0) c.set_output(0, Dims{kUnknownDim}.append(shape.dims().slice(1)));
   c.set_output(1, PartialShape::of_rank(1));
 }

@@ -2,13 +2,10 @@
 #include "graph/gradient_context.h"
 #include "graph/op_registry.h"
 #include "graph/shape_context.h"
+#include "ops/core/contents.h"
 
 namespace runnel {
 namespace {
-
-PartialShape variable_shape(const ShapeContext& c) {
-  return c.info(0).contents.size() == 1 ? c.info(0).contents[0].shape : PartialShape();
-}
 
 void handle_shape(ShapeContext& c) {
   scalar_shape(c);
@@ -30,7 +27,7 @@ void check_dtype(const ShapeContext& c) {
 
 void read_shape(ShapeContext& c) {
   check_dtype(c);
-  c.set_output(0, variable_shape(c));
+  c.set_output(0, contents_shape(c));
 }
 
 void assign_variable_shape(ShapeContext& c) { check_dtype(c); }
@@ -40,7 +37,7 @@ void assign_shape(ShapeContext& c) {
 }
 
 void variable_shape_query(ShapeContext& c) {
-  const PartialShape shape = variable_shape(c);
+  const PartialShape shape = contents_shape(c);
   Dims sizes = shape.dims();
   for (int64_t& size : sizes) size = size < 0 ? kUnknownInt : size;
   c.set_output_ints(0, Dims{shape.rank()}, sizes);
