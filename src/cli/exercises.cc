@@ -6,7 +6,7 @@ namespace runnel::cli {
 namespace {
 
 // Recorded from Runnel. Only a deliberate change to an order or a formula (docs/determinism.md) may change them.
-constexpr uint64_t kSegmentDigest = 0x6eb8e5c0f63b5a98;
+constexpr uint64_t kSegmentDigest = 0x8f01d443e9e537fb;
 constexpr uint64_t kPoolingDigest = 0xe1ac5b047ab87b0a;
 constexpr uint64_t kTrainingDigest = 0x64da6ea91cb0b4ed;
 
@@ -89,7 +89,8 @@ Exercise segment_sums() {
   constexpr int kRows = 1 << 16;
   constexpr int kSegments = 37;
   Builder b("segment-sums");
-  const Operation rows = b.op("Tanh", {b.input(noise({kRows, 8}, "rows"))});
+  // A third fills every bit of a value, so that the sums must round.
+  const Operation rows = b.op("RealDiv", {b.input(noise({kRows, 8}, "rows")), b.scalar(3.0F)});
   b.result(b.op("UnsortedSegmentSum", {rows, b.input(ids_below(kSegments, kRows)), b.scalar(kSegments)}));
   return b.expect(kSegmentDigest);
 }
