@@ -22,6 +22,7 @@ void replace_chain(const Block& block, std::span<Instruction* const> chain, Inst
   for (const ValueId input : fused.inputs) unfused.arguments.push_back(define(input));
   fused.outputs = {chain.back()->outputs[0]};
   for (Instruction* link : chain) {
+    fused.is_root |= link->is_root;
     Instruction& moved = unfused.instructions.emplace_back(std::exchange(*link, {}));
     for (ValueId& input : moved.inputs) input = inner_ids.at(input);
     for (ValueId& output : moved.outputs) output = define(output);

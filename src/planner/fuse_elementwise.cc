@@ -137,7 +137,6 @@ class ElementwiseFuser {
       numbers[member->outputs[0]] = std::ssize(fused.inputs) + std::ssize(ops);
       ops.push_back(member->op);
       alphas.push_back(member->attrs.has("alpha") ? member->attrs.get_float("alpha") : 0);
-      fused.is_root |= member->is_root;
     }
     fused.attrs = {{"T", DType::kFloat},
                    {"N", static_cast<int>(fused.inputs.size())},

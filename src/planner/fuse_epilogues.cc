@@ -1,8 +1,6 @@
 // Moves what follows a product or a convolution (bias, batch norm, residual, activation) into its kernel, and the zero
 // padding before a convolution into its attributes.
 #include "planner/optimize.h"
-#include "planner/placement.h"
-#include "runtime/plugins.h"
 
 namespace runnel {
 namespace {
@@ -34,7 +32,7 @@ class EpilogueFuser {
       const bool is_product = is_convolution(head.op) || head.op == "MatMul" || head.op == "BatchMatMulV2";
       if (!is_product || !is_fusable(head) || !is_channels_last(head.attrs)) continue;
       if (is_convolution(head.op)) absorb_padding(head);
-      if (!cpu_plugin().rows_for("_Epilogue" + head.op).empty()) fuse_from(head);
+      fuse_from(head);
     }
     remove_unused_instructions(block_);
   }
@@ -89,7 +87,6 @@ class EpilogueFuser {
       for (const ValueId input : next.inputs) {
         if (input != running) fused.inputs.push_back(input);
       }
-      fused.is_root |= next.is_root;
       stages.emplace_back(stage);
       chain.push_back(&next);
     }
@@ -106,16 +103,6 @@ class EpilogueFuser {
 
 }  // namespace
 
-bool is_fusable(const Instruction& instruction) {
-  const AttrValue* dtype = instruction.attrs.find("T");
-  return instruction.is_known && instruction.guards.empty() && dtype && *dtype == AttrValue(DType::kFloat) &&
-         DeviceRequest::parse(instruction.device).type != DeviceRequest::Type::kGpu;
-}
-
-void fuse_for_cpu(Block& block) {
-  EpilogueFuser(block).run();
-  fuse_gathers(block);
-  fuse_elementwise(block);
-}
+void fuse_epilogues(Block& block) { EpilogueFuser(block).run(); }
 
 }  // namespace runnel

@@ -26,7 +26,6 @@ void fuse_gathers(Block& block) {
     if (gather == gathers.end()) continue;
     Instruction fused = instruction;
     fused.op = "_GatheredSegmentSum";
-    fused.is_root |= gather->second->is_root;
     fused.inputs = gather->second->inputs;
     fused.inputs.insert(fused.inputs.end(), {instruction.inputs[1], instruction.inputs[2]});
     Instruction* const chain[] = {gather->second, &instruction};

@@ -20,6 +20,7 @@ void fuse_for_cpu(Block& block);
 
 // Parts of fuse_for_cpu.
 bool is_fusable(const Instruction& instruction);  // unconditional, on floats, and not asked for on a GPU
+void fuse_epilogues(Block& block);
 void fuse_gathers(Block& block);
 void fuse_elementwise(Block& block);
 
