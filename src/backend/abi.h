@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-#define RN_PLUGIN_ABI_VERSION 1
+#define RN_PLUGIN_ABI_VERSION 2
 #define RN_PLUGIN_ENTRY_NAME "runnel_plugin_v1"
 
 /* A function that takes a status leaves it alone on success. The code is a TF_Code. */
@@ -115,32 +115,7 @@ struct RnKernelRow {
   void (*destroy)(void* kernel);
 };
 
-enum RnCopyDirection { RN_COPY_TO_DEVICE, RN_COPY_TO_HOST, RN_COPY_ON_DEVICE };
-
-struct RnDeviceInfo {
-  char name[256];
-  int64_t memory_bytes;
-};
-
-/* An accelerator. All are thread-safe. Work on one device runs in the order in which it was queued. */
-struct RnDeviceApi {
-  /* 0, with the reason in the status, if there is no usable device. */
-  int32_t (*count)(struct RnStatus* status);
-  void (*describe)(int32_t ordinal, struct RnDeviceInfo* info, struct RnStatus* status);
-  /* Called once per device; the handle is never closed. */
-  void* (*open)(int32_t ordinal, struct RnStatus* status);
-  void* (*allocate)(void* device, size_t size, struct RnStatus* status);
-  /* Work already queued may still use the memory. */
-  void (*deallocate)(void* device, void* memory);
-  /* The host side is free to be read or reused when this returns. */
-  void (*copy)(void* device, void* target, const void* source, size_t size, int32_t direction, struct RnStatus* status);
-  /* A run collects the errors that its kernels find on the device, such as a bad index. */
-  void* (*begin_run)(void* device, struct RnStatus* status);
-  /* Reports the run's first such error. Waits only if a kernel that may find one was queued since the last check. */
-  void (*check_run)(void* device, void* run, struct RnStatus* status);
-  void (*end_run)(void* device, void* run);
-  void (*synchronize)(void* device, struct RnStatus* status);
-};
+struct RnDeviceApi; /* in device_abi.h */
 
 /* Lives as long as the process. */
 struct RnPlugin {

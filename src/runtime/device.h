@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "backend/abi.h"
+#include "backend/device_abi.h"
 #include "base/tensor.h"
 
 namespace runnel {

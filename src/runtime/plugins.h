@@ -6,7 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
-#include "backend/abi.h"
+#include "backend/device_abi.h"
 
 namespace runnel {
 

@@ -3,6 +3,7 @@
 
 #include <cuda_runtime_api.h>
 
+#include "backend/device_abi.h"
 #include "backend/kernel_context.h"
 
 namespace runnel::cuda {

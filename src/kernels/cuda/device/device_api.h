@@ -1,7 +1,7 @@
 // The cards, as the core sees them.
 #pragma once
 
-#include "backend/abi.h"
+#include "backend/device_abi.h"
 
 namespace runnel::cuda {
 
