@@ -21,6 +21,10 @@ TF_CAPI_EXPORT const char* RN_GpuName(int index, TF_Status* status);
 
 /* The most threads that a session computes with; 0 for as many as the process may use. TF_SetConfig overrides it. */
 TF_CAPI_EXPORT void RN_SetNumThreads(TF_SessionOptions* options, int num_threads);
+/* Lets the session's ops read only inside `folder`, and write nothing; any other attempt is TF_PERMISSION_DENIED. Links
+ * and ".." are resolved first. An empty name allows no file at all, and null lifts the confinement. TF_SetConfig leaves
+ * it in place. */
+TF_CAPI_EXPORT void RN_ConfineFiles(TF_SessionOptions* options, const char* folder);
 
 /* Reads a GraphDef file, binary or text, into a new buffer that TF_GraphImportGraphDef accepts. */
 TF_CAPI_EXPORT TF_Buffer* RN_ReadGraphDef(const char* path, TF_Status* status);

@@ -22,6 +22,7 @@ const SessionConfig& local_config(const TF_SessionOptions* options) {
   if (deref(options, "the session options").is_remote) {
     fail(Code::kUnimplemented, "Runnel runs sessions in this process only, so the target must be empty");
   }
+  options->lost_setting.raise();
   return options->config;
 }
 
@@ -83,7 +84,10 @@ void TF_DeleteSessionOptions(TF_SessionOptions* options) { delete options; }
 
 void TF_SetConfig(TF_SessionOptions* options, const void* proto, size_t proto_len, TF_Status* status) {
   guarded(status, [&] {
-    deref(options, "the session options").config = parse_session_config(bytes_of(proto, proto_len, "the ConfigProto"));
+    SessionConfig& config = deref(options, "the session options").config;
+    SessionConfig parsed = parse_session_config(bytes_of(proto, proto_len, "the ConfigProto"));
+    parsed.confining_folder = std::move(config.confining_folder);
+    config = std::move(parsed);
   });
 }
 
@@ -93,6 +97,12 @@ void TF_SetTarget(TF_SessionOptions* options, const char* target) {
 
 void RN_SetNumThreads(TF_SessionOptions* options, int num_threads) {
   if (options) options->config.intra_op_threads = std::max(num_threads, 0);
+}
+
+void RN_ConfineFiles(TF_SessionOptions* options, const char* folder) {
+  if (!options) return;
+  options->lost_setting.capture(
+      [&] { options->config.confining_folder = folder ? std::optional<std::string>(folder) : std::nullopt; });
 }
 
 TF_Session* TF_NewSession(TF_Graph* graph, const TF_SessionOptions* opts, TF_Status* status) {

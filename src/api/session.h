@@ -12,6 +12,7 @@
 struct TF_SessionOptions {
   runnel::SessionConfig config;
   bool is_remote = false;
+  runnel::api::DeferredError lost_setting;  // no session may start without a confinement that was asked for
 };
 
 struct TF_Session {

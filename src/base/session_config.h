@@ -1,4 +1,4 @@
-// The parts of ConfigProto that Runnel acts on.
+// The parts of ConfigProto that Runnel acts on, and Runnel's own options.
 #pragma once
 
 #include <optional>
@@ -16,6 +16,7 @@ struct SessionConfig {
   std::optional<int> gpu_count;
   std::string visible_gpus;  // gpu_options.visible_device_list
   double gpu_memory_fraction = 0;
+  std::optional<std::string> confining_folder;  // see RN_ConfineFiles
 };
 
 }  // namespace runnel

@@ -68,7 +68,10 @@ Tensor read_stored(const std::shared_ptr<const MappedFile>& file, const Checkpoi
 
 class CheckpointReader::State {
  public:
-  explicit State(std::string prefix) : prefix_(std::move(prefix)), index_(read_checkpoint_index(prefix_)) {}
+  State(std::string prefix, FileAccess access) : prefix_(std::move(prefix)), access_(std::move(access)) {
+    access_.check_read(index_path(prefix_));
+    index_ = read_checkpoint_index(prefix_);
+  }
 
   const CheckpointIndex& index() const { return index_; }
 
@@ -122,7 +125,10 @@ class CheckpointReader::State {
   Tensor read_part(std::string_view name, const CheckpointEntry& entry) {
     const std::string path = shard_path(prefix_, entry.shard, index_.shard_count);
     std::shared_ptr<const MappedFile>& file = shards_[entry.shard];
-    if (!file) file = std::make_shared<MappedFile>(path);
+    if (!file) {
+      access_.check_read(path);
+      file = std::make_shared<MappedFile>(path);
+    }
     try {
       return read_stored(file, entry);
     } catch (const Error&) {
@@ -131,11 +137,13 @@ class CheckpointReader::State {
   }
 
   std::string prefix_;
+  FileAccess access_;
   CheckpointIndex index_;
   std::map<int, std::shared_ptr<const MappedFile>> shards_;  // opened on first use
 };
 
-CheckpointReader::CheckpointReader(std::string prefix) : state_(std::make_unique<State>(std::move(prefix))) {}
+CheckpointReader::CheckpointReader(std::string prefix, const FileAccess& access)
+    : state_(std::make_unique<State>(std::move(prefix), access)) {}
 
 CheckpointReader::~CheckpointReader() = default;
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/tensor.h"
+#include "formats/file_access.h"
 #include "formats/tensor_slice.h"
 
 namespace runnel {
@@ -20,7 +21,7 @@ struct CheckpointItem {
 // Errors name the file: NOT_FOUND for a missing file or tensor, DATA_LOSS for damage. Not thread-safe.
 class CheckpointReader {
  public:
-  explicit CheckpointReader(std::string prefix);
+  explicit CheckpointReader(std::string prefix, const FileAccess& access = {});
   ~CheckpointReader();
 
   // By name. A partitioned variable is one item.

@@ -16,21 +16,22 @@ constexpr std::string_view kModelEntries[] = {"saved_model.pb", "saved_model.pbt
 // From a name under assets/ to the file that it copies.
 using AssetFiles = std::map<std::string, std::string>;
 
-void add_asset_files(const std::string& name, const std::string& source, AssetFiles& files) {
+void add_asset_files(const std::string& name, const std::string& source, const FileAccess& access, AssetFiles& files) {
   if (!is_directory(source)) {
+    access.check_read(source);
     files[name] = source;
     return;
   }
   for (const std::string& entry : directory_entries(source))
-    add_asset_files(cat(name, '/', entry), cat(source, '/', entry), files);
+    add_asset_files(cat(name, '/', entry), cat(source, '/', entry), access, files);
 }
 
-AssetFiles asset_files(std::span<const Asset> assets) {
+AssetFiles asset_files(std::span<const Asset> assets, const FileAccess& access) {
   AssetFiles files;
   for (const Asset& asset : assets) {
     require(!asset.filename.empty() && cat('/', asset.filename, '/').find("/../") == std::string::npos, "the asset '",
             asset.filename, "' would lie outside assets/");
-    add_asset_files(asset.filename, asset.path, files);
+    add_asset_files(asset.filename, asset.path, access, files);
   }
   return files;
 }
@@ -64,9 +65,9 @@ void write_new_model(const std::string& directory, std::string_view model, const
 }  // namespace
 
 void write_saved_model(const std::string& directory, std::string_view model, std::span<const Asset> assets,
-                       std::vector<SavedTensor> variables) {
+                       std::vector<SavedTensor> variables, const FileAccess& asset_access) {
   require(!directory.empty() && directory.find('\0') == std::string::npos, "a model needs a directory to be saved in");
-  const AssetFiles files = asset_files(assets);
+  const AssetFiles files = asset_files(assets, asset_access);
   const std::string target = resolved_path(directory);
   const std::string model_path = model_file_path(target);
   const WriteLock lock(model_path);

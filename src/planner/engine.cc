@@ -47,14 +47,14 @@ std::shared_ptr<const Plan> compile_one_op(Engine::State& engine, const std::str
 }  // namespace
 
 Engine::State::State(const SessionConfig& session_config)
-    : config(session_config), placer(config), threads(thread_count_for(config)) {}
+    : config(session_config), files(config.confining_folder), placer(config), threads(thread_count_for(config)) {}
 
 std::shared_ptr<const Operation> Engine::State::operation_for(const Block& block, const Instruction& instruction,
                                                               const Placement& placement) {
   const auto create = [&]() -> std::shared_ptr<const Operation> {
     if (placement.builtin) {
       return placement.builtin->create(*placement.builtin,
-                                       {instruction.name, instruction.op, instruction.attrs, resources});
+                                       {instruction.name, instruction.op, instruction.attrs, resources, files});
     }
     std::vector<DType> dtypes;
     for (const ValueId output : instruction.outputs) dtypes.push_back(block.values[output].dtype);

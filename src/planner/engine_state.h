@@ -4,6 +4,7 @@
 #include <map>
 #include <mutex>
 
+#include "formats/file_access.h"
 #include "planner/placement.h"
 #include "runtime/operation.h"
 #include "runtime/resources.h"
@@ -21,6 +22,7 @@ struct Engine::State {
                                                  const Placement& placement);
 
   const SessionConfig config;
+  const FileAccess files;
   const Placer placer;
   ThreadPool threads;
   ResourceStore resources;

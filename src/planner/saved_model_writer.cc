@@ -7,6 +7,7 @@
 #include "formats/saved_model_directory.h"
 #include "graph/graph.h"
 #include "graph/graph_def.h"
+#include "planner/engine_state.h"
 #include "runtime/device.h"
 #include "runtime/lookup_table.h"
 #include "runtime/resource_name.h"
@@ -191,7 +192,8 @@ void save_saved_model(Session& session, const std::string& directory, ModelInfo 
     collect_state(session, info, saver);
     lock.unlock();
     info.saver = saver.finish();
-    write_saved_model(directory, serialize_saved_model(info, def, saver.variables()), info.assets, saver.tensors());
+    write_saved_model(directory, serialize_saved_model(info, def, saver.variables()), info.assets, saver.tensors(),
+                      session.engine().state().files);
   } catch (const Error&) {
     rethrow_with_context(cat("cannot save a model in '", directory, "'"));
   }

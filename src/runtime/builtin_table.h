@@ -15,14 +15,16 @@
 
 namespace runnel {
 
+class FileAccess;
 class ResourceStore;
 
-// Valid only while an Operation is constructed, except for `resources`, which outlives it.
+// Valid only while an Operation is constructed, except for `resources` and `files`, which outlive it.
 struct OpSetup {
   std::string_view node_name;
   std::string_view op;
   const Attrs& attrs;
   ResourceStore& resources;
+  const FileAccess& files;  // an op must ask it before it touches a file
 };
 
 struct BuiltinRow {

@@ -5,6 +5,7 @@
 #include <cstring>
 #include <ctime>
 
+#include "formats/file_access.h"
 #include "runtime/builtin_table.h"
 #include "runtime/print_listeners.h"
 #include "runtime/tensor_text.h"
@@ -61,7 +62,7 @@ class Print final : public Operation {
 class PrintText final : public Operation {
  public:
   explicit PrintText(const OpSetup& setup)
-      : stream_(setup.attrs.get_string("output_stream")), end_(setup.attrs.get_string("end")) {
+      : files_(setup.files), stream_(setup.attrs.get_string("output_stream")), end_(setup.attrs.get_string("end")) {
     require(stream_ == "stdout" || stream_ == "stderr" || stream_.starts_with("log(") || stream_.starts_with(kFile),
             "output_stream is '", stream_, "'; use stdout, stderr, log(info), log(warning), log(error) or file://PATH");
   }
@@ -73,6 +74,7 @@ class PrintText final : public Operation {
       return;
     }
     const char* path = stream_.c_str() + kFile.size();
+    files_.check_write(path);
     std::FILE* file = std::fopen(path, "ae");
     if (!file) fail(Code::kFailedPrecondition, "cannot append to ", path, ": ", std::strerror(errno));
     write_text(file, text);
@@ -81,6 +83,7 @@ class PrintText final : public Operation {
 
  private:
   static constexpr std::string_view kFile = "file://";
+  const FileAccess& files_;
   std::string stream_;
   std::string end_;
 };

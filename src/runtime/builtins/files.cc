@@ -5,6 +5,7 @@
 #include "formats/checkpoint_reader.h"
 #include "formats/checkpoint_writer.h"
 #include "formats/durable_files.h"
+#include "formats/file_access.h"
 #include "runtime/builtin_table.h"
 
 namespace runnel {
@@ -29,14 +30,31 @@ std::vector<SavedTensor> listed_tensors(const OpCall& call, size_t count) {
   return tensors;
 }
 
-class Restore final : public Operation {
+class FileOperation : public Operation {
  public:
-  explicit Restore(const OpSetup& setup) : dtypes_(setup.attrs.get_types("dtypes")) {}
+  explicit FileOperation(const OpSetup& setup) : files_(setup.files) {}
+
+ protected:
+  const FileAccess& files() const { return files_; }
+
+  std::string writable_path(const Tensor& tensor) const {
+    std::string path = path_from(tensor);
+    files_.check_write(path);
+    return path;
+  }
+
+ private:
+  const FileAccess& files_;
+};
+
+class Restore final : public FileOperation {
+ public:
+  explicit Restore(const OpSetup& setup) : FileOperation(setup), dtypes_(setup.attrs.get_types("dtypes")) {}
 
   void run(OpCall& call) const override {
     const std::string prefix = path_from(call.inputs[0]);
     const std::vector<SavedTensor> wanted = listed_tensors(call, dtypes_.size());
-    CheckpointReader reader(prefix);
+    CheckpointReader reader(prefix, files());
     for (size_t i = 0; i < wanted.size(); ++i) {
       const auto& [name, value, part] = wanted[i];
       const CheckpointItem stored = reader.item(name);
@@ -54,26 +72,33 @@ class Restore final : public Operation {
   std::vector<DType> dtypes_;
 };
 
-void save(OpCall& call) {
-  const std::span<const Tensor> values = call.inputs.subspan(3);
-  std::vector<SavedTensor> tensors = listed_tensors(call, values.size());
-  for (size_t i = 0; i < values.size(); ++i) tensors[i].value = values[i];
-  write_checkpoint(path_from(call.inputs[0]), std::move(tensors));
-}
+class Save final : public FileOperation {
+ public:
+  using FileOperation::FileOperation;
 
-class MergeCheckpoints final : public Operation {
+  void run(OpCall& call) const override {
+    const std::span<const Tensor> values = call.inputs.subspan(3);
+    std::vector<SavedTensor> tensors = listed_tensors(call, values.size());
+    for (size_t i = 0; i < values.size(); ++i) tensors[i].value = values[i];
+    write_checkpoint(writable_path(call.inputs[0]), std::move(tensors));
+  }
+};
+
+class MergeCheckpoints final : public FileOperation {
  public:
   explicit MergeCheckpoints(const OpSetup& setup)
-      : delete_old_dirs_(setup.attrs.get_bool("delete_old_dirs")),
+      : FileOperation(setup),
+        delete_old_dirs_(setup.attrs.get_bool("delete_old_dirs")),
         allow_missing_files_(setup.attrs.get_bool("allow_missing_files")) {}
 
   void run(OpCall& call) const override {
+    const std::string destination = writable_path(call.inputs[1]);
     std::vector<std::string> sources;
     for (int64_t i = 0; i < call.inputs[0].size(); ++i) {
       std::string source = path_from(call.inputs[0].part(i, {}));
       if (!allow_missing_files_ || path_exists(index_path(source))) sources.push_back(std::move(source));
     }
-    merge_checkpoints(sources, path_from(call.inputs[1]));
+    merge_checkpoints(sources, destination);
     if (!delete_old_dirs_) return;
     for (const std::string& source : sources) discard(resolved_path(parent_directory(source)));
   }
@@ -89,19 +114,33 @@ void sharded_filename(OpCall& call) {
                                        static_cast<int>(call.inputs[2].to_int())));
 }
 
-void read_whole_file(OpCall& call) { call.outputs[0] = Tensor::from_string(read_file(path_from(call.inputs[0]))); }
+class ReadWholeFile final : public FileOperation {
+ public:
+  using FileOperation::FileOperation;
 
-void write_whole_file(OpCall& call) { write_file(path_from(call.inputs[0]), call.inputs[1].to_string()); }
+  void run(OpCall& call) const override {
+    const std::string path = path_from(call.inputs[0]);
+    files().check_read(path);
+    call.outputs[0] = Tensor::from_string(read_file(path));
+  }
+};
+
+class WriteWholeFile final : public FileOperation {
+ public:
+  using FileOperation::FileOperation;
+
+  void run(OpCall& call) const override { write_file(writable_path(call.inputs[0]), call.inputs[1].to_string()); }
+};
 
 }  // namespace
 
 void register_file_builtins(BuiltinTable& table) {
   table.add<Restore>("RestoreV2");
-  table.add("SaveV2", save);
+  table.add<Save>("SaveV2");
   table.add<MergeCheckpoints>("MergeV2Checkpoints");
   table.add("ShardedFilename", sharded_filename);
-  table.add("ReadFile", read_whole_file);
-  table.add("WriteFile", write_whole_file);
+  table.add<ReadWholeFile>("ReadFile");
+  table.add<WriteWholeFile>("WriteFile");
 }
 
 }  // namespace runnel

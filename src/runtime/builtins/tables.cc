@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "base/number_text.h"
+#include "formats/file_access.h"
 #include "formats/files.h"
 #include "runtime/builtin_table.h"
 #include "runtime/lookup_table.h"
@@ -75,7 +76,8 @@ class Export final : public Operation {
 class InitializeFromText final : public Operation {
  public:
   explicit InitializeFromText(const OpSetup& setup)
-      : key_column_(setup.attrs.get_int("key_index")),
+      : files_(setup.files),
+        key_column_(setup.attrs.get_int("key_index")),
         value_column_(setup.attrs.get_int("value_index")),
         line_limit_(setup.attrs.get_int("vocab_size")),
         first_number_(setup.attrs.get_int("offset")),
@@ -89,6 +91,7 @@ class InitializeFromText final : public Operation {
     // Models that share a vocabulary initialise its table once for each use.
     if (table.is_initialized()) return;
     const std::string path(call.inputs[1].to_string());
+    files_.check_read(path);
     std::string text = read_file(path);
     std::erase(text, '\r');
     try {
@@ -144,6 +147,7 @@ class InitializeFromText final : public Operation {
     return result;
   }
 
+  const FileAccess& files_;
   int64_t key_column_;
   int64_t value_column_;
   int64_t line_limit_;  // -1 for none
