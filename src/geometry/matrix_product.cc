@@ -15,6 +15,17 @@ PartialShape leading_axes(const PartialShape& shape) {
   return shape.has_rank() ? shape.dims().slice(0, shape.rank() - 2) : PartialShape();
 }
 
+void add_batch_axes(Contraction& contraction, const Dims& a, const Dims& b, const Dims& result) {
+  const int rank = result.size() - 2;
+  const auto strides = [&](const Dims& shape) {
+    return broadcast_strides(shape, result.slice(0, rank).append(shape.slice(shape.size() - 2)));
+  };
+  const Dims in_a = strides(a);
+  const Dims in_b = strides(b);
+  const Dims in_result = strides_of(result);
+  for (int i = 0; i < rank; ++i) contraction.outer.push_back({result[i], in_a[i], in_b[i], in_result[i]});
+}
+
 }  // namespace
 
 MatrixProductSpec::MatrixProductSpec(std::string_view op, const Attrs& attrs)
@@ -34,6 +45,14 @@ PartialShape MatrixProductSpec::result_shape(const PartialShape& a, const Partia
   if (batch == Batch::kNone) return matrix;
   if (batch == Batch::kEqual) return leading_axes(a).merged_with(leading_axes(b)).followed_by(matrix);
   return broadcast_shapes(leading_axes(a), leading_axes(b)).followed_by(matrix);
+}
+
+Contraction MatrixProductSpec::contraction(const Dims& a, const Dims& b, const Dims& result) const {
+  Contraction loops;
+  if (result.size() > 2) add_batch_axes(loops, a, b, result);
+  add_matrix_axes(loops, result[result.size() - 2], result.back(), a[a.size() - (transpose_a ? 2 : 1)], transpose_a,
+                  transpose_b);
+  return loops;
 }
 
 }  // namespace runnel

@@ -5,6 +5,7 @@
 
 #include "base/attrs.h"
 #include "base/shape.h"
+#include "geometry/contraction.h"
 
 namespace runnel {
 
@@ -15,9 +16,13 @@ struct MatrixProductSpec {
 
   // Fails with INVALID_ARGUMENT if the factors do not fit.
   PartialShape result_shape(const PartialShape& a, const PartialShape& b) const;
+  Contraction contraction(const Dims& a, const Dims& b, const Dims& result) const;
+
+  bool conjugates_a() const { return transpose_a && batch != Batch::kNone; }
+  bool conjugates_b() const { return transpose_b && batch != Batch::kNone; }
 
   Batch batch;
-  bool transpose_a;  // with a batch, a transposed factor is also conjugated
+  bool transpose_a;
   bool transpose_b;
 };
 

@@ -10,6 +10,7 @@ int main(int argc, char** argv) {
   const ssize_t length = readlink("/proc/self/exe", program.data(), program.size());
   program.resize(length > 0 ? length : 0);
   setenv("RUNNEL_PLUGIN_DIR", (program.substr(0, program.rfind('/')) + "/../lib/runnel").c_str(), 0);
+  setenv("RUNNEL_CUDA_MATH", "portable", 0);  // run_op demands the CPU's bits
   ::testing::InitGoogleTest(&argc, argv);
   return RUN_ALL_TESTS();
 }

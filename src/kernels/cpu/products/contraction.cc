@@ -65,15 +65,11 @@ void contract_reals(KernelContext& context, const Contraction& contraction, cons
   multiply_in_tiles(context, loops, a, b, c, epilogue);
 }
 
-// A complex product is a real one with twice the columns and twice the terms: `b` is spread into the plane that
-// multiplies the real parts of `a`, and the plane that multiplies its imaginary parts.
 template <class T>
 void contract_complexes(KernelContext& context, const Contraction& contraction, const Factor& a, const Factor& b,
                         T* c) {
-  const int64_t last_term = contraction.inner.count() - 1;
-  const int64_t span = last_term < 0 ? 0
-                                     : contraction.outer.offsets(contraction.outer.count() - 1).b +
-                                           contraction.inner.offsets(last_term).b + 1;
+  const RealContraction real(contraction);
+  const int64_t span = real.plane_size;
   auto* planes = context.scratch<Complex<T>>(2 * span);
   context.parallel_for(span, 2, [&](int64_t first, int64_t last) {
     for (int64_t i = first; i < last; ++i) {
@@ -83,12 +79,7 @@ void contract_complexes(KernelContext& context, const Contraction& contraction, 
       planes[span + i] = a.conjugate ? Complex<T>{value.im, -value.re} : Complex<T>{-value.im, value.re};
     }
   });
-  Contraction real;
-  for (const Axis& axis : contraction.outer) real.outer.push_back({axis.size, 2 * axis.a, 2 * axis.b, 2 * axis.c});
-  for (const Axis& axis : contraction.inner) real.inner.push_back({axis.size, 2 * axis.a, 2 * axis.b, 0});
-  real.outer.push_back({2, 0, 1, 1});
-  real.inner.push_back({2, 1, 2 * span, 0});
-  contract_reals(context, real, {a.data, a.input}, {planes}, c, nullptr);
+  contract_reals(context, real.loops, {a.data, a.input}, {planes}, c, nullptr);
 }
 
 }  // namespace
@@ -110,13 +101,6 @@ void contract(KernelContext& context, DType dtype, const Contraction& contractio
                               static_cast<const int64_t*>(a.padded ? a.padded->materialize(context) : a.data),
                               static_cast<const int64_t*>(b.data), static_cast<int64_t*>(c));
   }
-}
-
-void add_matrix_axes(Contraction& contraction, int64_t rows, int64_t columns, int64_t inner, bool transpose_a,
-                     bool transpose_b) {
-  contraction.outer.push_back({rows, transpose_a ? 1 : inner, 0, columns});
-  contraction.outer.push_back({columns, 0, transpose_b ? inner : 1, 1});
-  contraction.inner.push_back({inner, transpose_a ? rows : 1, transpose_b ? 1 : columns, 0});
 }
 
 }  // namespace runnel::cpu

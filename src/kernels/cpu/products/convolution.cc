@@ -23,7 +23,7 @@ class Forward {
   void operator()(KernelContext& context) const {
     const ConvolutionShape shape = spec_.resolve(context.input(0).shape(), context.input(1).shape());
     Epilogue epilogue;
-    if (!epilogue_.bind(context, shape.output, !shape.channels_first, epilogue)) return;
+    if (!bind_epilogue(context, epilogue_, shape.output, !shape.channels_first, epilogue)) return;
     const WorkingOutput output(context, 0, shape.output);
     if (output.size() == 0) return;
     Convolution{context, output.dtype(), shape}.forward(read_factor(context, 0, output.dtype()).data,

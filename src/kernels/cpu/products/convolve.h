@@ -1,9 +1,4 @@
-// Convolutions of any rank, format and grouping, as contractions. The terms of a sum are, outermost first:
-// - for an output: the filter's taps (depth, height, width), then the group's input channels;
-// - for an input's gradient: the taps whose stride can land on that input, then the group's output channels;
-// - for a filter's gradient: the images, then the output positions (depth, height, width).
-// A position outside the image is a term like any other, with the value +0. So padding a convolution gives the bits
-// of convolving a padded image, and every sum of one output or filter gradient has the same length.
+// Computes convolutions, in the order that geometry/correlation.h lays down.
 #pragma once
 
 #include "geometry/convolution.h"

@@ -8,37 +8,10 @@
 namespace runnel::cpu {
 namespace {
 
-constexpr int kFirstOperand = 2;
-constexpr int kBatchNormOperands = 4;
-
-float float_or_zero(const Attrs& attrs, std::string_view name) { return attrs.has(name) ? attrs.get_float(name) : 0; }
-
-bool is_vector_of(const TensorView& tensor, int64_t size) { return tensor.rank() == 1 && tensor.size() == size; }
-
-// Whether broadcasting `operand` to `shape` would only add leading axes of size 1.
-bool matches_trailing_axes(const TensorView& operand, const Dims& shape) {
-  for (int back = 1; back <= shape.size(); ++back) {
-    if ((back <= operand.rank() ? operand.dim(operand.rank() - back) : 1) != shape[shape.size() - back]) return false;
-  }
-  return true;
-}
-
-bool add_broadcast_stage(KernelContext& context, int input, StageKind kind, const Dims& shape, Epilogue& epilogue) {
-  const TensorView operand = context.input(input);
-  if (operand.rank() > shape.size()) return false;
-  const float* values = read_floats(context, input);
-  if (operand.size() == 1) {
-    float* repeated = context.scratch<float>(epilogue.channels);
-    std::fill_n(repeated, epilogue.channels, *values);
-    epilogue.add(kind, repeated);
-  } else if (operand.size() == epilogue.channels && operand.dim(operand.rank() - 1) == epilogue.channels) {
-    epilogue.add(kind, values);
-  } else if (matches_trailing_axes(operand, shape)) {
-    epilogue.add(kind, values, true);
-  } else {
-    return false;
-  }
-  return true;
+const float* repeated(KernelContext& context, float value, int64_t count) {
+  float* values = context.scratch<float>(count);
+  std::fill_n(values, count, value);
+  return values;
 }
 
 }  // namespace
@@ -79,73 +52,30 @@ void apply_epilogue(KernelContext& context, const Epilogue& epilogue, const floa
   });
 }
 
-EpilogueSpec::Op EpilogueSpec::parse_op(std::string_view name) {
-  static constexpr std::pair<std::string_view, Op> kOps[] = {
-      {"Add", {StageKind::kAdd, Operands::kBroadcast}},
-      {"Sub", {StageKind::kSubtract, Operands::kBroadcast}},
-      {"Mul", {StageKind::kMultiply, Operands::kBroadcast}},
-      {"Maximum", {StageKind::kMaximum, Operands::kBroadcast}},
-      {"Minimum", {StageKind::kMinimum, Operands::kBroadcast}},
-      {"BiasAdd", {StageKind::kAdd, Operands::kBias}},
-      {"Relu", {StageKind::kRelu, Operands::kNone}},
-      {"Relu6", {StageKind::kRelu6, Operands::kNone}},
-      {"LeakyRelu", {StageKind::kLeakyRelu, Operands::kNone}},
-      {"FusedBatchNorm", {StageKind::kAdd, Operands::kBatchNorm}},
-  };
-  for (const auto& [known, op] : kOps) {
-    if (name == known) return op;
+bool bind_epilogue(KernelContext& context, const EpilogueSpec& spec, const Dims& shape, bool channels_last,
+                   Epilogue& epilogue) {
+  using Operands = EpilogueSpec::Operands;
+  if (spec.empty()) return true;
+  if (!spec.accepts(shape, channels_last, context.input_count(), [&](int i) { return context.input(i).shape(); })) {
+    context.decline();
+    return false;
   }
-  fail(Code::kUnimplemented, "'", name, "' cannot be fused into a product");
-}
-
-EpilogueSpec::EpilogueSpec(const Attrs& attrs)
-    : may_decline_(attrs.has("epilogue")),
-      epsilon_(float_or_zero(attrs, "epsilon")),
-      leaky_alpha_(float_or_zero(attrs, "leakyrelu_alpha")) {
-  const AttrValue* names = attrs.find(may_decline_ ? "epilogue" : "fused_ops");
-  if (!names) return;
-  require(names->list_size() > 0 && names->list_size() <= Epilogue::kMaxOps, "a fused product takes 1 to ",
-          Epilogue::kMaxOps, " fused ops, not ", names->list_size());
-  for (const std::string& name : names->as_strings()) {
-    const Op op = parse_op(name);
-    ops_.push_back(op);
-    if (op.operands != Operands::kNone) operand_count_ += op.operands == Operands::kBatchNorm ? kBatchNormOperands : 1;
-  }
-}
-
-bool EpilogueSpec::add_stages(KernelContext& context, const Dims& shape, Epilogue& epilogue) const {
-  int input = kFirstOperand;
-  for (const Op& op : ops_) {
+  epilogue.channels = shape.back();
+  epilogue.leaky_alpha = spec.leaky_alpha;
+  for (const EpilogueSpec::Op& op : spec.ops) {
+    const auto operand = [&](int i) { return read_floats(context, op.first_input + i); };
     if (op.operands == Operands::kNone) {
       epilogue.add(op.kind);
-    } else if (op.operands == Operands::kBroadcast) {
-      if (!add_broadcast_stage(context, input++, op.kind, shape, epilogue)) return false;
-    } else if (op.operands == Operands::kBias) {
-      if (!is_vector_of(context.input(input), epilogue.channels)) return false;
-      epilogue.add(op.kind, read_floats(context, input++));
+    } else if (op.operands == Operands::kBatchNorm) {
+      epilogue.add_batch_norm(context, operand(0), operand(1), operand(2), operand(3), spec.epsilon);
+    } else if (const Spread spread = spread_of(context.input(op.first_input).size(), shape);
+               spread == Spread::kScalar) {
+      epilogue.add(op.kind, repeated(context, *operand(0), epilogue.channels));
     } else {
-      if (shape.size() != 4) return false;
-      const float* vectors[kBatchNormOperands];
-      for (const float*& vector : vectors) {
-        if (!is_vector_of(context.input(input), epilogue.channels)) return false;
-        vector = read_floats(context, input++);
-      }
-      epilogue.add_batch_norm(context, vectors[0], vectors[1], vectors[2], vectors[3], epsilon_);
+      epilogue.add(op.kind, operand(0), spread == Spread::kPerElement);
     }
   }
   return true;
-}
-
-bool EpilogueSpec::bind(KernelContext& context, const Dims& shape, bool channels_last, Epilogue& epilogue) const {
-  if (empty()) return true;
-  require(context.input_count() == kFirstOperand + operand_count_, "the fused ops take ", operand_count_,
-          " arguments, but there are ", context.input_count() - kFirstOperand);
-  epilogue.channels = shape.back();
-  epilogue.leaky_alpha = leaky_alpha_;
-  if (channels_last && add_stages(context, shape, epilogue)) return true;
-  require(may_decline_, "the fused ops need channels-last data, and arguments that fit an output of shape ", shape);
-  context.decline();
-  return false;
 }
 
 }  // namespace runnel::cpu

@@ -2,13 +2,10 @@
 // as the op that it stands for, so fusing changes no bit.
 #pragma once
 
-#include <vector>
-
 #include "backend/kernel_table.h"
+#include "geometry/epilogue.h"
 
 namespace runnel::cpu {
-
-enum class StageKind : uint8_t { kAdd, kSubtract, kMultiply, kMaximum, kMinimum, kRelu, kRelu6, kLeakyRelu };
 
 struct Stage {
   StageKind kind;
@@ -18,14 +15,13 @@ struct Stage {
 
 // The stages of one run, on an output whose last axis has `channels` elements.
 struct Epilogue {
-  static constexpr int kMaxOps = 8;
   static constexpr int kMaxStagesPerOp = 3;
 
   int64_t channels = 1;
   float leaky_alpha = 0;
   const float* residual = nullptr;  // a per-element operand, which tiles fetch ahead
   int count = 0;
-  Stage stages[kMaxOps * kMaxStagesPerOp];
+  Stage stages[EpilogueSpec::kMaxOps * kMaxStagesPerOp];
 
   void add(StageKind kind, const float* operand = nullptr, bool per_element = false) {
     stages[count++] = {kind, per_element, operand};
@@ -39,33 +35,9 @@ struct Epilogue {
 // Applies the stages to `size` elements in a pass of their own. The target may be the source.
 void apply_epilogue(KernelContext& context, const Epilogue& epilogue, const float* source, float* target, int64_t size);
 
-// What a node asks for: the `epilogue` of the planner's _Epilogue* ops, the `fused_ops` of upstream's _Fused* ops, or
-// nothing. The operands are the inputs after the first two.
-class EpilogueSpec {
- public:
-  explicit EpilogueSpec(const Attrs& attrs);
-
-  bool empty() const { return ops_.empty(); }
-
-  // Fills `epilogue` for an output of this shape. If the operands do not suit, it fails, or for the planner's ops
-  // declines and returns false.
-  bool bind(KernelContext& context, const Dims& shape, bool channels_last, Epilogue& epilogue) const;
-
- private:
-  enum class Operands : uint8_t { kNone, kBroadcast, kBias, kBatchNorm };
-  struct Op {
-    StageKind kind;
-    Operands operands;
-  };
-
-  static Op parse_op(std::string_view name);
-  bool add_stages(KernelContext& context, const Dims& shape, Epilogue& epilogue) const;
-
-  std::vector<Op> ops_;
-  int operand_count_ = 0;
-  bool may_decline_;
-  float epsilon_;
-  float leaky_alpha_;
-};
+// Fills `epilogue` for an output of this shape. If the operands do not suit, it fails, or for the planner's ops
+// declines and returns false.
+bool bind_epilogue(KernelContext& context, const EpilogueSpec& spec, const Dims& shape, bool channels_last,
+                   Epilogue& epilogue);
 
 }  // namespace runnel::cpu

@@ -18,13 +18,6 @@ void interleave_channels(const char* source, int64_t channel_stride, int64_t cha
 
 }  // namespace
 
-ImageStrides ImageStrides::of(const std::array<int64_t, kMaxSpatialRank>& sizes, int64_t channels,
-                              bool channels_first) {
-  const int64_t pixel = channels_first ? 1 : channels;
-  const int64_t pixels = sizes[0] * sizes[1] * sizes[2];
-  return {pixels * channels, {sizes[1] * sizes[2] * pixel, sizes[2] * pixel, pixel}, channels_first ? pixels : 1};
-}
-
 PaddedImage::PaddedImage(const Image& source, const std::array<int64_t, kMaxSpatialRank>& first,
                          const std::array<int64_t, kMaxSpatialRank>& sizes)
     : source_(source),

@@ -5,26 +5,13 @@
 #include <array>
 
 #include "backend/kernel_context.h"
-#include "geometry/window.h"
+#include "geometry/correlation.h"
 
 namespace runnel::cpu {
 
-// Where the elements of a batch of images stand.
-struct ImageStrides {
-  int64_t batch;
-  std::array<int64_t, kMaxSpatialRank> spatial;
-  int64_t channel;
-
-  static ImageStrides of(const std::array<int64_t, kMaxSpatialRank>& sizes, int64_t channels, bool channels_first);
-};
-
-struct Image {
+struct Image : ImageShape {
   const void* data;
   size_t element_size;
-  int64_t batch;
-  std::array<int64_t, kMaxSpatialRank> sizes;
-  int64_t channels;
-  ImageStrides strides;
 };
 
 class PaddedImage {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "backend/kernel_context.h"
-#include "kernels/cpu/products/axes.h"
+#include "geometry/axes.h"
 
 namespace runnel::cpu {
 

@@ -20,11 +20,6 @@ void convert(KernelContext& context, const void* source, void* target, int64_t c
 
 }  // namespace
 
-DType working_dtype(DType dtype) {
-  if (HalfTypes::kSet.contains(dtype)) return DType::kFloat;
-  return is_integer(dtype) ? DType::kInt64 : dtype;
-}
-
 Factor read_factor(KernelContext& context, int input, DType working) {
   const TensorView tensor = context.input(input);
   if (tensor.dtype() == working) return {tensor.raw(), input};

@@ -5,9 +5,6 @@
 
 namespace runnel::cpu {
 
-// float for the half types, int64 for every integer, and otherwise `dtype` itself.
-DType working_dtype(DType dtype);
-
 // A kernel input in a working dtype.
 Factor read_factor(KernelContext& context, int input, DType working);
 inline const float* read_floats(KernelContext& context, int input) {

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 
-namespace runnel::cpu {
+namespace runnel {
 
 // Element offsets in the factors `a` and `b` and the result `c`.
 struct Offsets {
@@ -94,4 +94,4 @@ class Axes {
   Axis axes_[kCapacity];
 };
 
-}  // namespace runnel::cpu
+}  // namespace runnel
