@@ -33,9 +33,10 @@ function(runnel_sources variable directory)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
-# A static library of the sources in src/<name>, which uses the targets that follow.
-function(runnel_layer name)
-  runnel_sources(sources ${PROJECT_SOURCE_DIR}/src/${name})
+# A static library of the sources in src/<directory>, named after its last part, which uses the targets that follow.
+function(runnel_layer directory)
+  cmake_path(GET directory FILENAME name)
+  runnel_sources(sources ${PROJECT_SOURCE_DIR}/src/${directory})
   add_library(runnel_${name} STATIC ${sources})
   target_include_directories(runnel_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(runnel_${name} PUBLIC ${ARGN})
@@ -44,7 +45,7 @@ endfunction()
 # A shared object in lib/runnel that exports the plug-in entry point alone.
 function(runnel_plugin target)
   add_library(${target} MODULE ${ARGN})
-  target_link_libraries(${target} PRIVATE runnel_backend runnel_geometry)
+  target_link_libraries(${target} PRIVATE runnel_common)
   target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/backend/plugin.map)
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/runnel)
   install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/runnel)

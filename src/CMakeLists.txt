@@ -11,5 +11,6 @@ runnel_layer(planner runnel_ops runnel_runtime)
 add_subdirectory(api)
 add_subdirectory(cli)
 
+runnel_layer(kernels/common runnel_backend runnel_geometry)
 add_subdirectory(kernels/cpu)
 add_subdirectory(kernels/cuda)

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backend/attr_transport.h"
+#include "backend/host_inputs.h"
 #include "backend/status.h"
 #include "runtime/device.h"
 #include "runtime/resources.h"
@@ -159,7 +160,7 @@ void KernelOperation::run(OpCall& call) const {
     if (mask_has(row_.updated_inputs, i)) continue;
     Tensor& input = call.inputs[i];
     if (input.dtype() == DType::kResource) input = object_as<Variable>(input).read();
-    call.run.bring(input, device_unless(row_.host_inputs, i));
+    call.run.bring(input, is_host_input(row_.host_inputs, i, call.inputs.size()) ? nullptr : device_);
     views[i] = view_of(input);
   }
   if (row_.updated_inputs != 0 && !device_) call.run.check_devices();  // a failed run must not go on to train

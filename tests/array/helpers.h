@@ -26,8 +26,16 @@ inline Tensor counting(const Dims& shape) {
 }
 
 inline ::testing::AssertionResult refuses(std::string_view op, const Tensors& inputs, std::string_view fragment,
-                                          const Attrs& attrs = {}) {
-  return fails_with(Code::kInvalidArgument, {fragment}, [&] { run_op(op, inputs, attrs); });
+                                          const Attrs& attrs = {}, const std::string& device = kCpu) {
+  return fails_with(Code::kInvalidArgument, {fragment}, [&] { run_op(op, inputs, attrs, device); });
 }
+
+class ArrayTest : public DeviceTest {
+ protected:
+  static ::testing::AssertionResult refuses(std::string_view op, const Tensors& inputs, std::string_view fragment,
+                                            const Attrs& attrs = {}) {
+    return test::refuses(op, inputs, fragment, attrs, device());
+  }
+};
 
 }  // namespace runnel::test

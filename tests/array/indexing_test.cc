@@ -13,7 +13,10 @@ constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
 Tensor real(float value) { return Tensor::scalar(value); }
 Tensor bools(const std::vector<double>& values) { return tensor(DType::kBool, {std::ssize(values)}, values); }
 
-TEST(Range, StopsBeforeItsLimit) {
+using Indexing = ArrayTest;
+RUNNEL_ON_EACH_DEVICE(Indexing);
+
+TEST_P(Indexing, RangeStopsBeforeItsLimit) {
   EXPECT_EQ(run("Range", {number(7), number(0), number(-3)}), list({7, 4, 1}));
   EXPECT_EQ(run("Range", {real(0), real(1), real(0.25)}), floats({4}, {0, 0.25, 0.5, 0.75}));
   const auto wide = [](int64_t value) { return Tensor::scalar(value); };
@@ -25,13 +28,13 @@ TEST(Range, StopsBeforeItsLimit) {
   EXPECT_EQ(run("LinSpace", {real(1), real(2), number(1)}), floats({1}, {1}));
 }
 
-TEST(OneHot, LeavesIndicesOutOfRangeOff) {
+TEST_P(Indexing, OneHotLeavesIndicesOutOfRangeOff) {
   const Tensors inputs = {list({2, -1, 0, 3}), number(3), real(5), real(1)};
   EXPECT_EQ(run("OneHot", inputs), floats({4, 3}, {1, 1, 5, 1, 1, 1, 5, 1, 1, 1, 1, 1}));
   EXPECT_EQ(run("OneHot", inputs, {{"axis", 0}}), floats({3, 4}, {1, 1, 5, 1, 1, 1, 1, 1, 5, 1, 1, 1}));
 }
 
-TEST(Bitcast, SplitsAndJoinsElements) {
+TEST_P(Indexing, BitcastSplitsAndJoinsElements) {
   const Tensor bytes = tensor(DType::kUint8, {1, 4}, {0, 0, 0x80, 0x3f});
   EXPECT_EQ(run("Bitcast", {floats({1}, {1})}, {{"type", DType::kUint8}}), bytes);
   EXPECT_EQ(run("Bitcast", {bytes}, {{"type", DType::kFloat}}), floats({1}, {1}));
@@ -122,7 +125,7 @@ TEST(TopK, MatchesAStableSort) {
             bools({1, 0, 0, 0}));
 }
 
-TEST(Diagonals, PackBandsWithEitherAlignment) {
+TEST_P(Indexing, DiagonalsPackBandsWithEitherAlignment) {
   const Tensor x = counting({3, 4});
   const Tensor k = list({-1, 2});
   const Tensor packed = run("MatrixDiagPartV3", {x, k, number(-1)});
@@ -140,7 +143,7 @@ TEST(Diagonals, PackBandsWithEitherAlignment) {
   EXPECT_TRUE(refuses("MatrixSetDiag", {x, list({1, 2})}, "must have shape [3]"));
 }
 
-TEST(ExtractImagePatches, PadsWithZeros) {
+TEST_P(Indexing, ExtractImagePatchesPadsWithZeros) {
   const Attrs attrs = {
       {"ksizes", Dims{1, 2, 2, 1}}, {"strides", Dims{1, 2, 2, 1}}, {"rates", Dims{1, 1, 1, 1}}, {"padding", "SAME"}};
   EXPECT_EQ(run("ExtractImagePatches", {counting({2, 2, 3, 1})}, attrs),

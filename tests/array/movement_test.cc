@@ -24,9 +24,22 @@ const void* at(const Tensor& tensor, const Dims& place) {
   return tensor.data<char>() + index * element_size(tensor.dtype());
 }
 
-// The parameter is the seed. It also picks the element width, and whether tensors are large enough to be tiled.
-class Movement : public ::testing::TestWithParam<int> {
+// The seed also picks the element width, and whether tensors are large enough to be tiled.
+class Movement : public ::testing::TestWithParam<std::tuple<int, const char*>> {
  protected:
+  static int seed() { return std::get<int>(GetParam()); }
+  static std::string device() { return std::get<const char*>(GetParam()); }
+  static Tensors run_all(std::string_view op, const Tensors& inputs, const Attrs& attrs = {}) {
+    return run_op(op, inputs, attrs, device());
+  }
+  static Tensor run(std::string_view op, const Tensors& inputs, const Attrs& attrs = {}) {
+    return run_all(op, inputs, attrs).at(0);
+  }
+
+  void SetUp() override {
+    if (device() == kGpu && !has_gpu()) GTEST_SKIP() << "there is no GPU";
+  }
+
   Tensor filled(const Dims& shape) {
     if (dtype != DType::kString) return random.tensor(dtype, shape, 1, 120);
     Tensor texts(dtype, shape);
@@ -38,8 +51,8 @@ class Movement : public ::testing::TestWithParam<int> {
   Dims any_shape(int rank) {
     Dims shape;
     for (int axis = 0; axis < rank; ++axis) shape.push_back(random.between(1, 4));
-    if (GetParam() % 7 == 6) shape[random.between(0, rank - 1)] = 0;
-    if (GetParam() % 5 < 2) {
+    if (seed() % 7 == 6) shape[random.between(0, rank - 1)] = 0;
+    if (seed() % 5 < 2) {
       shape[random.between(0, rank - 1)] = random.between(30, 70);
       shape[random.between(0, rank - 1)] = random.between(30, 70);
     }
@@ -49,13 +62,17 @@ class Movement : public ::testing::TestWithParam<int> {
   Tensor any_tensor() { return filled(any_shape(static_cast<int>(random.between(1, 4)))); }
   int any_axis(const Tensor& x) { return static_cast<int>(random.between(0, x.rank() - 1)); }
 
-  Random random{static_cast<uint64_t>(GetParam())};
-  DType dtype = std::array{DType::kFloat, DType::kUint8,      DType::kHalf,
-                           DType::kInt64, DType::kComplex128, DType::kString}[GetParam() % 6];
+  Random random{static_cast<uint64_t>(seed())};
+  DType dtype =
+      std::array{DType::kFloat, DType::kUint8,      DType::kHalf,
+                 DType::kInt64, DType::kComplex128, device() == kCpu ? DType::kString : DType::kComplex64}[seed() % 6];
   Tensor zero = Tensor::zeros(dtype, {});
 };
 
-INSTANTIATE_TEST_SUITE_P(, Movement, ::testing::Range(0, 18));
+INSTANTIATE_TEST_SUITE_P(
+    , Movement, ::testing::Combine(::testing::Range(0, 18), ::testing::Values(kCpu, kGpu)), [](const auto& info) {
+      return cat(std::get<0>(info.param), '_', device_label({std::get<1>(info.param), info.index}));
+    });
 
 TEST_P(Movement, TransposesReversesAndRolls) {
   const Tensor x = any_tensor();
@@ -123,7 +140,7 @@ TEST_P(Movement, SplitsAndJoins) {
   const int axis = any_axis(x);
   const int64_t first = random.between(0, x.dim(axis));
   const int64_t second = random.between(0, x.dim(axis) - first);
-  Tensors pieces = run_op("SplitV", {x, list({first, -1, second}), number(axis)}, {{"num_split", 3}});
+  Tensors pieces = run_all("SplitV", {x, list({first, -1, second}), number(axis)}, {{"num_split", 3}});
   Dims begin = Dims::filled(x.rank(), 0);
   for (const Tensor& piece : pieces) {
     EXPECT_EQ(piece, build(dtype, piece.shape(), [&](Dims place) {
@@ -137,7 +154,7 @@ TEST_P(Movement, SplitsAndJoins) {
   EXPECT_EQ(run("ConcatV2", pieces), x);
 
   if (x.dim(axis) == 0) return;
-  const Tensors layers = run_op("Unpack", {x}, {{"axis", axis}, {"num", x.dim(axis)}});
+  const Tensors layers = run_all("Unpack", {x}, {{"axis", axis}, {"num", x.dim(axis)}});
   EXPECT_EQ(layers.back(), build(dtype, layers.back().shape(), [&](Dims place) {
               place.insert(axis, x.dim(axis) - 1);
               return at(x, place);
@@ -231,7 +248,10 @@ TEST_P(Movement, MovesBlocksToTheDepthAndBack) {
   EXPECT_EQ(run("DepthToSpace", {channels_first(deep)}, attrs), channels_first(x));
 }
 
-TEST(StridedSlice, ObeysEveryMask) {
+using Copies = ArrayTest;
+RUNNEL_ON_EACH_DEVICE(Copies);
+
+TEST_P(Copies, ObeyEveryMaskOfASlice) {
   const Tensor x = counting({2, 3, 4});
   const auto slice = [&](const Dims& begin, const Dims& end, const Dims& strides, const Attrs& masks) {
     return run("StridedSlice", {x, longs(begin), longs(end), longs(strides)}, masks);
@@ -245,8 +265,8 @@ TEST(StridedSlice, ObeysEveryMask) {
   EXPECT_EQ(slice({INT64_MAX, 0, 0}, {INT64_MIN, 1, 9}, {INT64_MIN, 1, INT64_MAX}, {}), ints({1, 1, 1}, {12}));
 }
 
-TEST(StridedSlice, AssignsABroadcastValueToAVariable) {
-  TestGraph graph;
+TEST_P(Copies, AssignABroadcastValueToAVariable) {
+  TestGraph graph(device());
   const Tensor initial = counting({2, 3});
   const Value handle = graph.variable(initial);
   const auto assign = [&](const Tensor& value) {
@@ -260,20 +280,90 @@ TEST(StridedSlice, AssignsABroadcastValueToAVariable) {
   EXPECT_EQ(initial, counting({2, 3}));
 }
 
-TEST(Concat, CutsRowsThatAreLongerThanATile) {
+TEST_P(Copies, CutRowsThatAreLongerThanATile) {
   const Tensor x = counting({3, 20000});
-  Tensors pieces = run_op("SplitV", {x, list({5000, 1, 14999}), number(1)}, {{"num_split", 3}});
+  Tensors pieces = run_all("SplitV", {x, list({5000, 1, 14999}), number(1)}, {{"num_split", 3}});
   EXPECT_EQ(pieces[1], ints({3, 1}, {5000, 25000, 45000}));
   EXPECT_EQ(pieces[2], run("Slice", {x, list({0, 5001}), list({-1, -1})}));
   pieces.insert(pieces.begin(), number(1));
   EXPECT_EQ(run("Concat", pieces), x);
 }
 
-TEST(MovementOps, RefuseBadInput) {
+TEST_P(Copies, TurnWholeAndPartialTilesOfEveryWidth) {
+  for (const DType dtype : {DType::kUint8, DType::kHalf, DType::kFloat, DType::kDouble, DType::kComplex128}) {
+    for (const int64_t run_length : {1, 2, 12}) {
+      const Tensor x = Random(1).tensor(dtype, {65, 3, 40, run_length}, 1, 120);
+      EXPECT_EQ(run("Transpose", {x, list({2, 1, 0, 3})}), build(dtype, {40, 3, 65, run_length}, [&](const Dims& p) {
+                  return at(x, {p[2], p[1], p[0], p[3]});
+                }));
+    }
+  }
+  EXPECT_EQ(run("ConjugateTranspose", {tensor(DType::kComplex64, {1, 2}, {1, 2, 3, -4}), list({1, 0})}),
+            tensor(DType::kComplex64, {2, 1}, {1, -2, 3, 4}));
+}
+
+TEST_P(Copies, TakeManyAxesAndManyPieces) {
+  const Tensor x = counting(Dims::filled(10, 2));
+  const Tensor backwards = list({9, 8, 7, 6, 5, 4, 3, 2, 1, 0});
+  EXPECT_EQ(run("Transpose", {x, backwards}), build(DType::kInt32, x.shape(), [&](Dims place) {
+              std::reverse(place.begin(), place.end());
+              return at(x, place);
+            }));
+  Dims paddings;
+  for (int axis = 0; axis < x.rank(); ++axis) paddings.append({1, 0});
+  EXPECT_EQ(run("Slice", {run("Pad", {x, pairs(paddings)}), list(Dims::filled(10, 1)), list(x.shape())}), x);
+
+  const Tensor wide = counting({3, 150, 4});
+  Tensors pieces = run_all("Split", {number(1), wide}, {{"num_split", 150}});
+  EXPECT_EQ(pieces[149], run("Slice", {wide, list({0, 149, 0}), list({-1, -1, -1})}));
+  pieces.push_back(number(1));
+  EXPECT_EQ(run("ConcatV2", pieces), wide);
+}
+
+TEST_P(Copies, ReadViewsThatStartAtAnyElement) {
+  const Tensor all = counting({65});
+  TestGraph graph(device());
+  const Value fed = graph.placeholder(DType::kInt32);
+  const Value x = graph.reshape(graph.op("Slice", {fed, graph.ints({1}), graph.ints({64})}), graph.ints({4, 4, 4}));
+  const Tensor aligned = graph.fetch(x, {{fed, all}});
+  const auto matches = [&](const char* op, int copies, const Tensor& argument) {
+    std::vector<Value> values(copies, x);
+    Tensors tensors(copies, aligned);
+    values.push_back(graph.constant(argument));
+    tensors.push_back(argument);
+    EXPECT_EQ(graph.fetch(graph.op(op, values), {{fed, all}}), run(op, tensors)) << op;
+  };
+  matches("Transpose", 1, list({1, 0, 2}));
+  matches("Pad", 1, pairs({0, 0, 1, 2, 0, 0}));
+  matches("ConcatV2", 2, number(1));
+}
+
+TEST_P(Copies, ReverseTheStartOfEachSequence) {
+  EXPECT_EQ(run("ReverseSequence", {counting({3, 2, 2}), list({3, 2})}, {{"seq_dim", 0}, {"batch_dim", 1}}),
+            ints({3, 2, 2}, {8, 9, 6, 7, 4, 5, 2, 3, 0, 1, 10, 11}));
+}
+
+TEST_P(Copies, FoldMirrorImagesBack) {
+  const Tensor paddings = pairs({2, 1, 0, 0, 1, 2});
+  for (const char* mode : {"REFLECT", "SYMMETRIC"}) {
+    const Tensor sources = run("MirrorPad", {counting({3, 2, 4}), paddings}, {{"mode", mode}});
+    for (const DType dtype : {DType::kFloat, DType::kBfloat16, DType::kComplex128, DType::kInt64}) {
+      const Tensor dy = Random(2).tensor(dtype, sources.shape(), -9, 9);
+      const std::vector<double> terms = numbers(dy);
+      const int parts = is_complex(dtype) ? 2 : 1;
+      std::vector<double> sums(24 * parts);
+      for (int i = 0; i < std::ssize(terms); ++i)
+        sums[sources.data<int32_t>()[i / parts] * parts + i % parts] += terms[i];
+      EXPECT_TRUE(near(run("MirrorPadGrad", {dy, paddings}, {{"mode", mode}}), tensor(dtype, {3, 2, 4}, sums)));
+    }
+  }
+}
+
+TEST_P(Copies, RefuseBadInput) {
   const Tensor x = counting({2, 3});
   EXPECT_TRUE(refuses("Transpose", {x, list({0, 0})}, "repeats"));
   EXPECT_TRUE(refuses("Transpose", {x, list({0})}, "2 entries"));
-  EXPECT_TRUE(refuses("InvertPermutation", {list({0, 2})}, "not in"));
+  EXPECT_TRUE(test::refuses("InvertPermutation", {list({0, 2})}, "not in"));
   EXPECT_TRUE(refuses("ConcatV2", {x, counting({3, 3}), number(1)}, "cannot concatenate"));
   EXPECT_TRUE(refuses("Pack", {x, counting({3, 2})}, "one shape"));
   EXPECT_TRUE(refuses("Unpack", {x}, "cannot unpack", {{"num", 3}}));

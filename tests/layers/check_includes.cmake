@@ -11,8 +11,9 @@ set(uses_formats base graph runnel) # the generated protobuf headers are under r
 set(uses_runtime base backend numerics geometry formats)
 set(uses_planner base backend graph ops formats runtime)
 set(uses_api base backend graph ops formats runtime planner tensorflow runnel)
-set(uses_kernels/cpu base backend numerics geometry)
-set(uses_kernels/cuda base backend numerics geometry)
+set(uses_kernels/common base backend numerics geometry)
+set(uses_kernels/cpu base backend numerics geometry kernels/common)
+set(uses_kernels/cuda base backend numerics geometry kernels/common)
 set(uses_cli tensorflow runnel)
 
 file(GLOB_RECURSE files RELATIVE ${SOURCES} ${SOURCES}/*.cc ${SOURCES}/*.h ${SOURCES}/*.cu ${SOURCES}/*.cuh)

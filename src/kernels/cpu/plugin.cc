@@ -1,6 +1,7 @@
 // The entry point of librunnel_cpu.so.
 #include "backend/kernel_table.h"
 #include "backend/status.h"
+#include "kernels/common/families.h"
 #include "kernels/cpu/simd/target.h"
 
 namespace runnel::cpu {
@@ -14,6 +15,7 @@ namespace {
 struct CpuPlugin {
   explicit CpuPlugin(const RnHost* host) : table(host) {
     choose_target();
+    register_common_kernels(table);
 #define RUNNEL_FAMILY(family) register_##family##_kernels(table);
 #include "kernels/cpu/families.def"
 #undef RUNNEL_FAMILY

@@ -1,6 +1,7 @@
 // The entry point of librunnel_cuda.so.
 #include "backend/kernel_table.h"
 #include "backend/status.h"
+#include "kernels/common/families.h"
 #include "kernels/cuda/device/device_api.h"
 
 namespace runnel::cuda {
@@ -13,6 +14,7 @@ namespace {
 
 struct CudaPlugin {
   explicit CudaPlugin(const RnHost* host) : table(host) {
+    register_common_kernels(table);
 #define RUNNEL_FAMILY(family) register_##family##_kernels(table);
 #include "kernels/cuda/families.def"
 #undef RUNNEL_FAMILY

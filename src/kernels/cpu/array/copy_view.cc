@@ -4,64 +4,19 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "kernels/common/copy_axes.h"
 #include "kernels/cpu/array/movement.h"
 
-namespace runnel::cpu {
+namespace runnel::device {
+
+using namespace cpu;
+
 namespace {
 
-// Axes of size 1 are dropped, and a count of elements has 63 bits.
-constexpr int kMaxAxes = 66;
 constexpr int64_t kCacheLineBytes = 64;
 constexpr int64_t kTransposedTileSide = 32;
 // An inner loop that is shorter than this costs more to start than to run.
 constexpr int64_t kShortLoop = 8;
-
-struct Axis {
-  int64_t size;
-  int64_t from;  // strides, in bytes
-  int64_t to;
-};
-constexpr Axis kUnitAxis = {1, 0, 0};
-
-class AxisList {
- public:
-  AxisList(const View& from, const View& to, int64_t width) {
-    for (int i = 0; i < from.sizes.size(); ++i) {
-      if (from.sizes[i] == 1) continue;
-      Axis axis = {from.sizes[i], from.strides[i] * width, to.strides[i] * width};
-      if (count_ > 0 && last().from == axis.size * axis.from && last().to == axis.size * axis.to) {
-        axis.size *= take_last().size;
-      }
-      push(axis);
-    }
-  }
-
-  int count() const { return count_; }
-  const Axis& operator[](int i) const { return axes_[i]; }
-  Axis last() const { return count_ > 0 ? axes_[count_ - 1] : kUnitAxis; }
-  void push(const Axis& axis) { axes_[count_++] = axis; }
-  Axis take_last() { return count_ > 0 ? axes_[--count_] : kUnitAxis; }
-  Axis take(int i) {
-    const Axis axis = axes_[i];
-    for (--count_; i < count_; ++i) axes_[i] = axes_[i + 1];
-    return axis;
-  }
-
-  // The axis along which the source advances least, if that is by less than `limit`; else -1.
-  int densest_in_source(int64_t limit) const {
-    int densest = -1;
-    for (int i = 0; i < count_; ++i) {
-      if (axes_[i].from == 0 || std::abs(axes_[i].from) >= limit) continue;
-      densest = i;
-      limit = std::abs(axes_[i].from);
-    }
-    return densest;
-  }
-
- private:
-  Axis axes_[kMaxAxes];
-  int count_ = 0;
-};
 
 // Transposes 4 by 4 words in the vector registers that every 64-bit CPU has; wider ones would wait for the caches.
 void transpose_words(const char* source, int64_t source_step, char* target, int64_t target_step) {
@@ -137,7 +92,7 @@ class Odometer {
   }
 
   const AxisList& axes_;
-  int64_t digits_[kMaxAxes];
+  int64_t digits_[AxisList::kMaxAxes];
   int64_t from_ = 0;
   int64_t to_ = 0;
 };
@@ -194,4 +149,4 @@ void copy_view(KernelContext& context, DType dtype, const void* source, const Vi
   });
 }
 
-}  // namespace runnel::cpu
+}  // namespace runnel::device

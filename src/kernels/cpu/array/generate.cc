@@ -1,108 +1,30 @@
-// Tensors made from a few numbers, and from the bits of another tensor.
-#include "backend/kernel_table.h"
-#include "geometry/range.h"
-#include "geometry/rearrange.h"
+#include "kernels/common/generate.h"
+
 #include "kernels/cpu/array/movement.h"
-#include "kernels/cpu/array/sequence.h"
 
-namespace runnel::cpu {
-namespace {
+namespace runnel::device {
 
-Dims requested_shape(const TensorView& dims) {
-  if (dims.rank() > 1) dims.require_rank(1, "the shape");
-  return dims.to_ints();
+using namespace cpu;
+
+void write_sequence(KernelContext& context, const void* sequence, const MutableTensorView& output) {
+  dispatch(SequenceTypes{}, output.dtype(), [&]<class T>() {
+    context.parallel_for(output.size(), 2, [&](int64_t first, int64_t last) {
+      const auto elements = *static_cast<const Sequence<T>*>(sequence);
+      T* target = output.data<T>();
+      for (int64_t i = first; i < last; ++i) target[i] = elements[i];
+    });
+  });
 }
 
-struct Fill {
-  void operator()(KernelContext& context) const {
-    allocate_filled(context, 0, requested_shape(context.input(0)), scalar_element(context.input(1), "value"));
+void mark_indices(KernelContext& context, const TensorView& indices, int64_t depth, int64_t inner, const char* on,
+                  const MutableTensorView& output) {
+  const auto places = wide_ints(context, indices);
+  auto* positions = context.scratch<int64_t>(std::ssize(places));
+  int64_t count = 0;
+  for (int64_t i = 0; i < std::ssize(places); ++i) {
+    if (places[i] >= 0 && places[i] < depth) positions[count++] = (i / inner * depth + places[i]) * inner + i % inner;
   }
-};
-
-// Zeros whether or not `init` asks for them, since uninitialised memory would differ between runs.
-struct Empty {
-  void operator()(KernelContext& context) const {
-    allocate_filled(context, 0, requested_shape(context.input(0)), kZeroElement);
-  }
-};
-
-template <class T>
-struct Range {
-  void operator()(KernelContext& context) const {
-    const auto number = [&](int input, const char* role) -> SequenceNumber<T> {
-      return widen(context.input(input).to_scalar<T>(role));
-    };
-    const auto start = number(0, "start");
-    const auto delta = number(2, "delta");
-    const int64_t length = range_length(start, number(1, "limit"), delta);
-    write_sequence(start, delta, length, context.allocate_output(0, {length}).data<T>());
-  }
-};
-
-template <class T>
-struct LinSpace {
-  void operator()(KernelContext& context) const {
-    const Wide<T> start = widen(context.input(0).to_scalar<T>("start"));
-    const Wide<T> stop = widen(context.input(1).to_scalar<T>("stop"));
-    const int64_t count = context.input(2).to_int("num");
-    require(count > 0, "num must be positive, but is ", count);
-    T* values = context.allocate_output(0, {count}).data<T>();
-    if (count > 2) write_sequence(start, (stop - start) / static_cast<Wide<T>>(count - 1), count, values);
-    values[count - 1] = narrow<T>(stop);
-    values[0] = narrow<T>(start);
-  }
-};
-
-struct OneHot {
-  explicit OneHot(const Attrs& attrs) : wanted_axis(attrs.get_int("axis")) {}
-
-  void operator()(KernelContext& context) const {
-    const int64_t depth = context.input(1).to_int("depth");
-    const char* on = scalar_element(context.input(2), "on_value");
-    Dims shape = context.input(0).shape();
-    const int axis = canonical_axis(wanted_axis, shape.size() + 1);
-    const int64_t inner = product_of(shape, axis, shape.size());
-    shape.insert(axis, depth);
-    const MutableTensorView output = allocate_filled(context, 0, shape, scalar_element(context.input(3), "off_value"));
-
-    const auto indices = wide_ints(context, context.input(0));
-    auto* positions = context.scratch<int64_t>(std::ssize(indices));
-    int64_t count = 0;
-    for (int64_t i = 0; i < std::ssize(indices); ++i) {
-      if (indices[i] >= 0 && indices[i] < depth)
-        positions[count++] = (i / inner * depth + indices[i]) * inner + i % inner;
-    }
-    RunCopier(output.dtype(), 1).scatter(count, positions, on, 0, output.data<char>());
-  }
-
-  int64_t wanted_axis;
-};
-
-struct Bitcast {
-  explicit Bitcast(const Attrs& attrs) : width(static_cast<int64_t>(element_size(attrs.get_type("type")))) {}
-
-  void operator()(KernelContext& context) const {
-    const TensorView input = context.input(0);
-    const auto input_width = static_cast<int64_t>(element_size(input.dtype()));
-    const Dims shape = bitcast_shape(input.shape(), input_width, width);
-    // The input may not be aligned for wider elements.
-    if (width <= input_width) return context.forward_input(0, 0, shape);
-    const View bytes = View::whole({static_cast<int64_t>(input.byte_size())});
-    copy_view(context, DType::kUint8, input.raw(), bytes, context.allocate_output(0, shape).raw(), bytes);
-  }
-
-  int64_t width;
-};
-
-}  // namespace
-
-void register_generate_kernels(KernelTable& table) {
-  table.add_untyped<Fill>("Fill").types(kDataTypes);
-  table.add_untyped<Empty>("Empty").typed_by("dtype").types(kDataTypes);
-  table.add<Range, Join<FloatTypes, SignedTypes, Types<uint16_t, uint32_t>>>("Range").typed_by("Tidx");
-  table.add<LinSpace, FloatTypes>("LinSpace");
-  table.add_untyped<OneHot>("OneHot").types(kDataTypes);
-  table.add_untyped<Bitcast>("Bitcast").types(NumericTypes::kSet | kQuantizedTypes);
+  RunCopier(output.dtype(), 1).scatter(count, positions, on, 0, output.data<char>());
 }
 
-}  // namespace runnel::cpu
+}  // namespace runnel::device

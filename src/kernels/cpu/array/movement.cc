@@ -2,34 +2,25 @@
 
 #include <cstring>
 
+namespace runnel {
+
+DTypeSet device::movable_types() { return kDataTypes; }
+
+void device::assign_view(KernelContext& context, const TensorView& source, const View& from,
+                         const MutableTensorView& variable, const View& to) {
+  runnel::copy_view(context, source, from, variable, to);
+}
+
+void device::fill(KernelContext& context, const void* value, const MutableTensorView& target) {
+  cpu::fill_view(context, value, target, View::whole({target.size()}));
+}
+
+}  // namespace runnel
+
 namespace runnel::cpu {
 
-void output_view(KernelContext& context, int input, const View& view, const Dims& shape) {
-  if (element_count(shape) == 0) {
-    context.allocate_output(0, shape);
-  } else if (view.is_contiguous()) {
-    context.forward_input(0, input, shape, view.offset);
-  } else {
-    copy_view(context, context.input(input), view, context.allocate_output(0, shape), View::whole(view.sizes));
-  }
-}
-
-MutableTensorView output_copy(KernelContext& context, int input) {
-  const TensorView source = context.input(input);
-  const MutableTensorView output = context.allocate_output(0, source.shape());
-  const View all = View::whole({source.size()});
-  if (output.raw() != source.raw()) copy_view(context, source, all, output, all);
-  return output;
-}
-
 void fill_view(KernelContext& context, const void* value, const MutableTensorView& target, const View& to) {
-  copy_view(context, target.dtype(), value, View::repeating(to.sizes), target.raw(), to);
-}
-
-MutableTensorView allocate_filled(KernelContext& context, int output, const Dims& shape, const void* value) {
-  const MutableTensorView target = context.allocate_output(output, shape);
-  fill_view(context, value, target, View::whole({target.size()}));
-  return target;
+  device::copy_view(context, target.dtype(), value ? value : kZeroElement, View::repeating(to.sizes), target.raw(), to);
 }
 
 void gather_rows(KernelContext& context, const void* source, const int64_t* rows, int64_t length,
@@ -66,12 +57,6 @@ void output_ints(KernelContext& context, int output, const Dims& shape, const in
       ++values;
     }
   });
-}
-
-const char* scalar_element(const TensorView& tensor, std::string_view role) { return &tensor.to_scalar<char>(role); }
-
-void require_variable_dtype(const TensorView& variable, DType expected) {
-  require(variable.dtype() == expected, "the variable has dtype ", variable.dtype(), ", but the op has ", expected);
 }
 
 }  // namespace runnel::cpu

@@ -80,7 +80,7 @@ Classes classify_slices(KernelContext& context, const TensorView& x, int axis) {
       View::whole({product_of(shape, 0, axis), shape[axis], product_of(shape, axis + 1, x.rank())}).permuted({1, 0, 2});
   const int64_t length = slices.sizes[1] * slices.sizes[2];
   auto* rows = context.scratch<int64_t>(x.size());
-  copy_view(context, DType::kInt64, elements.of_item, slices, rows, View::whole(slices.sizes));
+  device::copy_view(context, DType::kInt64, elements.of_item, slices, rows, View::whole(slices.sizes));
   const auto hash = [=](int64_t i) {
     uint64_t value = 0;
     for (int64_t k = 0; k < length; ++k) value = mix(value + rows[i * length + k]);

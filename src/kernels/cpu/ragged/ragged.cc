@@ -7,11 +7,17 @@
 #include "base/tensor.h"
 #include "geometry/broadcast.h"
 #include "geometry/range.h"
+#include "kernels/common/generate.h"
 #include "kernels/cpu/array/movement.h"
-#include "kernels/cpu/array/sequence.h"
 
 namespace runnel::cpu {
 namespace {
+
+template <class T>
+void write_sequence(SequenceNumber<T> start, SequenceNumber<T> delta, int64_t count, T* target) {
+  const Sequence<T> sequence{start, delta};
+  for (int64_t i = 0; i < count; ++i) target[i] = sequence[i];
+}
 
 using Splits = std::span<const int64_t>;
 
@@ -185,7 +191,8 @@ class RaggedTensorToTensor {
       count *= width;
     }
     const Tensor filler(values.dtype(), item_shape);
-    copy_view(context, values.dtype(), context.input(2).raw(), default_view, filler.raw(), View::whole(item_shape));
+    device::copy_view(context, values.dtype(), context.input(2).raw(), default_view, filler.raw(),
+                      View::whole(item_shape));
     gather_rows(context, values.raw(), sources, filler.size(), output, filler.raw());
   }
 

@@ -38,7 +38,7 @@ class SparseProduct {
     dense = b.raw();
     if (adjoint_b) {
       void* transposed = context.scratch_bytes(static_cast<int64_t>(b.byte_size()));
-      copy_view(context, b.dtype(), b.raw(), b_view, transposed, View::whole(b_view.sizes));
+      device::copy_view(context, b.dtype(), b.raw(), b_view, transposed, View::whole(b_view.sizes));
       dense = transposed;
     }
   }

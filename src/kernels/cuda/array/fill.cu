@@ -1,6 +1,7 @@
 // Tensors of one repeated value.
 #include "backend/kernel_table.h"
 #include "base/tensor.h"
+#include "kernels/common/movement.h"
 #include "kernels/cuda/array/words.cuh"
 #include "kernels/cuda/elementwise/map.cuh"
 
@@ -21,24 +22,8 @@ struct Constant {
   __device__ __forceinline__ Word operator()() const { return value; }
 };
 
-struct Fill {
-  void operator()(KernelContext& context) const {
-    const TensorView dims = context.input(0);
-    const TensorView value = context.input(1);
-    require(dims.rank() <= 1, "dims must be a vector, but has shape ", dims.shape());
-    require(value.rank() <= 1 && value.size() == 1, "value must be a scalar, but has shape ", value.shape());
-    const RnTensor scalar{const_cast<void*>(value.raw()), nullptr, 1, 0, static_cast<int32_t>(value.dtype())};
-    const MutableTensorView output = context.allocate_output(0, dims.to_ints());
-    with_word(value.byte_size(),
-              [&]<class Word>() { map<Word>(context, Same(), kUnguarded, output, TensorView(&scalar)); });
-  }
-};
-
 struct ZerosLike {
-  void operator()(KernelContext& context) const {
-    const MutableTensorView output = context.allocate_output(0, context.input(0).shape());
-    card_of(context).fill_bytes(output.raw(), 0, output.byte_size());
-  }
+  void operator()(KernelContext& context) const { allocate_filled(context, 0, context.input(0).shape(), kZeros); }
 };
 
 class OnesLike {
@@ -61,9 +46,21 @@ class OnesLike {
 }  // namespace
 
 void register_fill_kernels(KernelTable& table) {
-  table.add_untyped<Fill>("Fill").types(kPlainTypes).host_inputs({0});
   table.add_untyped<ZerosLike>("ZerosLike").types(kPlainTypes).in_place({0});
   table.add_untyped<OnesLike>("OnesLike").types(NumericTypes::kSet | DType::kBool).in_place({0});
 }
 
 }  // namespace runnel::cuda
+
+namespace runnel::device {
+
+using namespace cuda;
+
+void fill(KernelContext& context, const void* value, const MutableTensorView& target) {
+  if (value == kZeros) return card_of(context).fill_bytes(target.raw(), 0, target.byte_size());
+  const RnTensor scalar{const_cast<void*>(value), nullptr, 1, 0, static_cast<int32_t>(target.dtype())};
+  with_word(element_size(target.dtype()),
+            [&]<class Word>() { map<Word>(context, Same(), kUnguarded, target, TensorView(&scalar)); });
+}
+
+}  // namespace runnel::device

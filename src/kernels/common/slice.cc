@@ -3,9 +3,9 @@
 
 #include "backend/kernel_table.h"
 #include "geometry/broadcast.h"
-#include "kernels/cpu/array/movement.h"
+#include "kernels/common/movement.h"
 
-namespace runnel::cpu {
+namespace runnel {
 namespace {
 
 struct Slice {
@@ -66,7 +66,7 @@ struct StridedSliceGrad : StridedSliceBase {
     const TensorView dy = context.input(4);
     require(dy.shape() == slice.sizes, "dy has shape ", dy.shape(), ", but the slice has shape ", slice.sizes);
     if (dy.size() == size && slice.is_contiguous()) return context.forward_input(0, 4, shape);
-    copy_view(context, dy, View::whole(slice.sizes), allocate_filled(context, 0, shape, kZeroElement), slice);
+    copy_view(context, dy, View::whole(slice.sizes), allocate_filled(context, 0, shape, kZeros), slice);
   }
 };
 
@@ -87,20 +87,23 @@ struct StridedSliceAssign : StridedSliceBase {
     const MutableTensorView variable = context.variable(0);
     require_variable_dtype(variable, dtype_);
     const View slice = slice_of(context, variable.shape());
-    copy_view(context, context.input(4), broadcast_to_slice(context.input(4), slice), variable, slice);
+    device::assign_view(context, context.input(4), broadcast_to_slice(context.input(4), slice), variable, slice);
   }
 };
 
 }  // namespace
 
 void register_slice_kernels(KernelTable& table) {
-  table.add_untyped<Slice>("Slice").types(kDataTypes);
-  table.add_untyped<StridedSlice>("StridedSlice").types(kDataTypes);
-  table.add_untyped<StridedSliceGrad>("StridedSliceGrad").types(kDataTypes);
-  table.add_untyped<TensorStridedSliceUpdate>("TensorStridedSliceUpdate").types(kDataTypes).in_place({0});
+  table.add_untyped<Slice>("Slice").types(device::movable_types()).host_inputs({1, 2});
+  table.add_untyped<StridedSlice>("StridedSlice").types(device::movable_types()).host_inputs({1, 2, 3});
+  table.add_untyped<StridedSliceGrad>("StridedSliceGrad").types(device::movable_types()).host_inputs({0, 1, 2, 3});
+  table.add_untyped<TensorStridedSliceUpdate>("TensorStridedSliceUpdate")
+      .types(device::movable_types())
+      .in_place({0})
+      .host_inputs({1, 2, 3});
   for (const char* op : {"StridedSliceAssign", "ResourceStridedSliceAssign"}) {
-    table.add_untyped<StridedSliceAssign>(op).types(kDataTypes).updates({0});
+    table.add_untyped<StridedSliceAssign>(op).types(device::movable_types()).updates({0}).host_inputs({1, 2, 3});
   }
 }
 
-}  // namespace runnel::cpu
+}  // namespace runnel
