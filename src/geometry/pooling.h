@@ -92,6 +92,9 @@ struct PoolWindows {
   }
 };
 
+// The `grad` of a first gradient is shaped like the pooled tensor, and that of a second like the input.
+enum class PoolGradient { kFirst, kSecond };
+
 // A window's "winner" is the index, in its image, of the pixel that holds its first NaN, or else its first maximum.
 // It fits in 32 bits.
 struct Pooling {
@@ -104,6 +107,9 @@ struct Pooling {
   // `role` names the tensor in the error.
   void require_input_shape(const Dims& shape, std::string_view role) const;
   void require_output_shape(const Dims& shape, std::string_view role) const;
+  void require_grad_shape(const Dims& shape, PoolGradient order) const {
+    order == PoolGradient::kFirst ? require_output_shape(shape, "grad") : require_input_shape(shape, "grad");
+  }
 };
 
 // Translates between winners and the flat indices of the ops named WithArgmax. `element` indexes the pooled tensor.
@@ -161,9 +167,23 @@ class PoolSpec {
   // For the ops whose inputs begin with `orig_input` and `orig_output`. Only the latter's shape matters: gradients
   // find each winner again, so they cannot disagree with each other.
   template <class Context>
-  Pooling resolve_original(const Context& context) const {
+  Pooling resolve_max_gradient(const Context& context, PoolGradient order) const {
     Pooling pooling = resolve(context, context.input(0).shape());
     pooling.require_output_shape(context.input(1).shape(), "orig_output");
+    pooling.require_grad_shape(context.input(2).shape(), order);
+    return pooling;
+  }
+  template <class Context>
+  Pooling resolve_argmax_gradient(const Context& context, PoolGradient order) const {
+    Pooling pooling = resolve(context, context.input(0).shape());
+    pooling.require_grad_shape(context.input(1).shape(), order);
+    pooling.require_output_shape(context.input(2).shape(), "argmax");
+    return pooling;
+  }
+  template <class Context>
+  Pooling resolve_average_gradient(const Context& context) const {
+    Pooling pooling = resolve(context, context.input(0).require_rank(1, "orig_input_shape").to_ints());
+    pooling.require_grad_shape(context.input(1).shape(), PoolGradient::kFirst);
     return pooling;
   }
 

@@ -101,8 +101,7 @@ struct MaxPoolGrad : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve_original(context);
-    pooling.require_output_shape(context.input(2).shape(), "grad");
+    const Pooling pooling = spec.resolve_max_gradient(context, PoolGradient::kFirst);
     // Only MaxPool3DGrad lets the input's dtype differ from the gradient's, among those that are computed as float.
     using InputTypes = std::conditional_t<std::is_same_v<Work<T>, float>, Types<float, Half, Bfloat16>, Types<T>>;
     const Work<T>* input = nullptr;
@@ -118,8 +117,7 @@ struct MaxPoolGradGrad : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve_original(context);
-    pooling.require_input_shape(context.input(2).shape(), "grad");
+    const Pooling pooling = spec.resolve_max_gradient(context, PoolGradient::kSecond);
     run_final_pass<T>(context, PoolPass::kPick, pooling,
                       {.source = work_input<T>(context, 0), .picked = work_input<T>(context, 2)}, pooling.output_shape);
   }
@@ -130,9 +128,7 @@ struct MaxPoolGradWithArgmax : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve(context, context.input(0).shape());
-    pooling.require_output_shape(context.input(1).shape(), "grad");
-    pooling.require_output_shape(context.input(2).shape(), "argmax");
+    const Pooling pooling = spec.resolve_argmax_gradient(context, PoolGradient::kFirst);
     const ArgmaxCoding coding(pooling, spec.argmax_includes_batch(), context.input(2).dtype());
     auto* winners = read_argmax<Winner<Work<T>>>(context, coding, context.input(2));
     run_final_pass<T>(context, PoolPass::kSumOfWon, pooling, {.source = work_input<T>(context, 1), .winners = winners},
@@ -145,9 +141,7 @@ struct MaxPoolGradGradWithArgmax : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve(context, context.input(0).shape());
-    pooling.require_input_shape(context.input(1).shape(), "grad");
-    pooling.require_output_shape(context.input(2).shape(), "argmax");
+    const Pooling pooling = spec.resolve_argmax_gradient(context, PoolGradient::kSecond);
     const ArgmaxCoding coding(pooling, spec.argmax_includes_batch(), context.input(2).dtype());
     const int32_t* winners = read_argmax<int32_t>(context, coding, context.input(2));
     const T* grad = context.input(1).data<T>();
@@ -174,8 +168,7 @@ struct AvgPoolGrad : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve(context, context.input(0).require_rank(1, "orig_input_shape").to_ints());
-    pooling.require_output_shape(context.input(1).shape(), "grad");
+    const Pooling pooling = spec.resolve_average_gradient(context);
     auto* shares = context.scratch<Work<T>>(context.input(1).size());
     run_pass<Work<T>>(context, PoolPass::kShare, pooling, {.source = work_input<T>(context, 1), .result = shares});
     run_final_pass<T>(context, PoolPass::kSumOfAll, pooling, {.source = shares}, pooling.input_shape);

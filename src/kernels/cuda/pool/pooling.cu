@@ -71,8 +71,7 @@ struct MaxPoolGrad : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve_original(context);
-    pooling.require_output_shape(context.input(2).shape(), "grad");
+    const Pooling pooling = spec.resolve_max_gradient(context, PoolGradient::kFirst);
     max_pool_gradient(context, pooling, context.input(0), context.input(2),
                       context.allocate_output(0, pooling.input_shape));
   }
@@ -82,8 +81,7 @@ struct MaxPoolGradGrad : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve_original(context);
-    pooling.require_input_shape(context.input(2).shape(), "grad");
+    const Pooling pooling = spec.resolve_max_gradient(context, PoolGradient::kSecond);
     pick_at_winners(context, pooling, context.input(0), context.input(2),
                     context.allocate_output(0, pooling.output_shape));
   }
@@ -93,9 +91,7 @@ struct MaxPoolGradWithArgmax : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve(context, context.input(0).shape());
-    pooling.require_output_shape(context.input(1).shape(), "grad");
-    pooling.require_output_shape(context.input(2).shape(), "argmax");
+    const Pooling pooling = spec.resolve_argmax_gradient(context, PoolGradient::kFirst);
     const ArgmaxCoding coding(pooling, spec.argmax_includes_batch(), context.input(2).dtype());
     const int32_t* winners = read_argmax(context, coding, context.input(2));
     sum_of_won(context, pooling, winners, context.input(1), context.allocate_output(0, pooling.input_shape));
@@ -107,9 +103,7 @@ struct MaxPoolGradGradWithArgmax : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve(context, context.input(0).shape());
-    pooling.require_input_shape(context.input(1).shape(), "grad");
-    pooling.require_output_shape(context.input(2).shape(), "argmax");
+    const Pooling pooling = spec.resolve_argmax_gradient(context, PoolGradient::kSecond);
     const ArgmaxCoding coding(pooling, spec.argmax_includes_batch(), context.input(2).dtype());
     const int32_t* winners = read_argmax(context, coding, context.input(2));
     const MutableTensorView output = context.allocate_output(0, pooling.output_shape);
@@ -131,8 +125,7 @@ struct AvgPoolGrad : PoolKernel {
   using PoolKernel::PoolKernel;
 
   void operator()(KernelContext& context) const {
-    const Pooling pooling = spec.resolve(context, context.input(0).require_rank(1, "orig_input_shape").to_ints());
-    pooling.require_output_shape(context.input(1).shape(), "grad");
+    const Pooling pooling = spec.resolve_average_gradient(context);
     average_pool_gradient(context, pooling, context.input(1), context.allocate_output(0, pooling.input_shape));
   }
 };
