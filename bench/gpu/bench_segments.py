@@ -83,7 +83,35 @@ def rows_for(library: Library, shape: Shape) -> Iterator[Row]:
         yield row("SegmentSum", sorted_ids, sorted_sum, shape.sorted_target_ms)
 
 
+def message_passing_rows(library: Library) -> Iterator[Row]:
+    """The two sums in a layer of a graph network: of the rows that its edges gather, and of ones."""
+    shape = Shape(200_000, 64, 20_000, True, 0, 0)
+    nodes, ones = torch.randn(shape.segments, shape.width), torch.ones(shape.rows)
+    sources, targets = random_ids(shape), random_ids(shape)
+
+    def messages() -> torch.Tensor:
+        return torch.zeros_like(nodes).index_add_(0, targets, nodes.index_select(0, sources))
+
+    def degrees() -> torch.Tensor:
+        return torch.zeros(shape.segments).index_add_(0, targets, ones)
+
+    with Graph(library) as graph:
+        our_nodes, our_ones, our_sources, our_targets = (
+            graph.variable(tensor).value for tensor in (nodes, ones, sources, targets)
+        )
+        axis, count = (graph.constant(torch.tensor(n, dtype=torch.int32)) for n in (0, shape.segments))
+        gathered = graph.op("GatherV2", our_nodes, our_sources, axis)
+        for name, data, peer, bytes_moved in (
+            (f"GatherV2 and UnsortedSegmentSum {shape}", gathered, messages, 2 * (nodes.nbytes + targets.nbytes)),
+            (f"UnsortedSegmentSum of {shape.rows:,} ones", our_ones, degrees, 2 * targets.nbytes),
+        ):
+            ours = graph.op("UnsortedSegmentSum", data, our_targets, count)
+            torch.testing.assert_close(graph.fetch(ours), peer(), rtol=1e-2, atol=0.5)
+            yield Row(name, milliseconds(graph.step_into_variable(ours)), milliseconds(peer), bytes_moved)
+
+
 def rows(library: Library) -> Iterator[Row]:
+    yield from message_passing_rows(library)
     for shape in SHAPES:
         yield from rows_for(library, shape)
 

@@ -21,4 +21,8 @@ int64_t BatchNormSpec::merge_channels(int64_t channels, const PartialShape& vect
   return merge_dims(channels, vector.dim(0));
 }
 
+void BatchNormSpec::check_backprop(const Dims& y_backprop, const Dims& x) {
+  require(y_backprop == x, "y_backprop has shape ", y_backprop, ", but x has shape ", x);
+}
+
 }  // namespace runnel

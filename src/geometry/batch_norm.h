@@ -12,6 +12,7 @@ struct BatchNormSpec {
   int64_t channels_of(const PartialShape& x) const;
   // What is known of that number after seeing a per-channel input. Fails if it is not a vector of that length.
   static int64_t merge_channels(int64_t channels, const PartialShape& vector, const char* role);
+  static void check_backprop(const Dims& y_backprop, const Dims& x);
   // Training that replaces the running statistics outright never reads them, and they may be empty.
   bool reads_running_statistics() const { return !is_training || average_factor != 1; }
 

@@ -51,4 +51,14 @@ AxisSplit take_innermost_run(Dims& shape, const Dims& mask) {
   return split;
 }
 
+int extreme_axis(const Dims& shape, int64_t axis) {
+  const int from_front = canonical_axis(axis, shape.size());
+  require(shape[from_front] > 0, "axis ", from_front, " of shape ", shape, " is empty, so it has no extreme");
+  return from_front;
+}
+
+std::string describe_unfit_position(int64_t position, DType output_type) {
+  return cat("position ", position, " does not fit in ", output_type);
+}
+
 }  // namespace runnel

@@ -3,6 +3,7 @@
 
 #include <string_view>
 
+#include "base/dtype.h"
 #include "base/shape.h"
 
 namespace runnel {
@@ -29,5 +30,10 @@ Dims reduced_shape(const Dims& shape, const Dims& mask, bool keep_dims);
 // The innermost run of neighbouring reduced axes that still has more than one element; its sizes in `shape` become 1.
 // The length is 1 once no such run is left.
 AxisSplit take_innermost_run(Dims& shape, const Dims& mask);
+
+// The axis of ArgMax or ArgMin, counted from the front. Fails if it is out of range or empty.
+int extreme_axis(const Dims& shape, int64_t axis);
+
+std::string describe_unfit_position(int64_t position, DType output_type);
 
 }  // namespace runnel

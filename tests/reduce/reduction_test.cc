@@ -9,9 +9,6 @@ namespace {
 constexpr double kInfinity = INFINITY;
 
 Tensor axes(const Dims& values) { return Tensor::from_ints(values); }
-Tensor run(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs = {}) {
-  return run_op(op, inputs, attrs).at(0);
-}
 
 // Reduces the middle axis of [outer, length, inner] with the reference.
 template <Combiner kCombiner, class T>
@@ -42,20 +39,20 @@ Tensor narrowed(const std::vector<Wide<T>>& values, const Dims& shape) {
 }
 
 template <Combiner kCombiner, class T>
-void expect_reference_bits(const char* op, double low, double high) {
+void expect_reference_bits(const char* op, double low, double high, const std::string& device = kCpu) {
   Random random(7);
   for (const int64_t length : {2, 3, 7, 17, 32, 33, 49, 64, 300, 1024, 1025, 2100}) {
     for (const int64_t inner : {1, 3, 37, 270}) {
       if (length * inner > 40000) continue;
       const Tensor input = random.tensor(kDTypeOf<T>, {2, length, inner}, low, high);
-      ASSERT_EQ(run(op, {input, axes({1})}),
+      ASSERT_EQ(run_op(op, {input, axes({1})}, {}, device)[0],
                 narrowed<T>(reduce_middle<kCombiner>(widened<T>(input), length, inner), {2, inner}))
           << op << " of " << cat(input.dtype(), input.shape());
     }
   }
 }
 
-TEST(ReductionOrder, TheReferenceFoldsLanesInHalves) {
+TEST(ReductionReference, TheReferenceFoldsLanesInHalves) {
   // Only (first + third) + second keeps the 1.
   float three[] = {0x1p24F, 1, -0x1p24F};
   EXPECT_EQ(reduce_run<Combiner::kSum>(three, 3), 1);
@@ -66,30 +63,33 @@ TEST(ReductionOrder, TheReferenceFoldsLanesInHalves) {
   EXPECT_EQ(reduce_run<Combiner::kSum>(values.data(), 33), 31);
 }
 
-TEST(ReductionOrder, SumsHaveTheReferenceBits) {
-  expect_reference_bits<Combiner::kSum, float>("Sum", -1, 1);
-  expect_reference_bits<Combiner::kSum, double>("Sum", -1, 1);
-  expect_reference_bits<Combiner::kSum, Half>("Sum", -1, 1);
-  expect_reference_bits<Combiner::kSum, Complex64>("Sum", -1, 1);
+using ReductionOrder = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(ReductionOrder);
+
+TEST_P(ReductionOrder, SumsHaveTheReferenceBits) {
+  expect_reference_bits<Combiner::kSum, float>("Sum", -1, 1, device());
+  expect_reference_bits<Combiner::kSum, double>("Sum", -1, 1, device());
+  expect_reference_bits<Combiner::kSum, Half>("Sum", -1, 1, device());
+  expect_reference_bits<Combiner::kSum, Complex64>("Sum", -1, 1, device());
   expect_reference_bits<Combiner::kSum, int8_t>("Sum", -128, 128);
 }
 
-TEST(ReductionOrder, ProductsAndExtremesHaveTheReferenceBits) {
-  expect_reference_bits<Combiner::kProduct, float>("Prod", 0.9, 1.1);
-  expect_reference_bits<Combiner::kProduct, Complex128>("Prod", 0.65, 0.75);
-  expect_reference_bits<Combiner::kMaximum, float>("Max", -2, -1);
-  expect_reference_bits<Combiner::kMinimum, double>("Min", 1, 2);
+TEST_P(ReductionOrder, ProductsAndExtremesHaveTheReferenceBits) {
+  expect_reference_bits<Combiner::kProduct, float>("Prod", 0.9, 1.1, device());
+  expect_reference_bits<Combiner::kProduct, Complex128>("Prod", 0.65, 0.75, device());
+  expect_reference_bits<Combiner::kMaximum, float>("Max", -2, -1, device());
+  expect_reference_bits<Combiner::kMinimum, double>("Min", 1, 2, device());
   expect_reference_bits<Combiner::kMaximum, uint32_t>("Max", 0, 4e9);
 }
 
-TEST(ReductionOrder, ARunOfThreeLevelsHasTheReferenceBits) {
+TEST_P(ReductionOrder, ARunOfThreeLevelsHasTheReferenceBits) {
   const int64_t length = int64_t{kReductionBlock} * kReductionBlock + 2500;
   const Tensor input = Random(1).tensor(DType::kFloat, {length});
   EXPECT_EQ(run("Sum", {input, axes({0})}),
             narrowed<float>(reduce_middle<Combiner::kSum>(widened<float>(input), length, 1), {}));
 }
 
-TEST(ReductionOrder, NeighbouringAxesMergeAndOthersGoInnermostFirst) {
+TEST_P(ReductionOrder, NeighbouringAxesMergeAndOthersGoInnermostFirst) {
   for (const int64_t kept : {1, 3}) {
     const Tensor input = Random(2).tensor(DType::kBfloat16, {40, kept, 9, 7, 2});
     const auto inner_done = reduce_middle<Combiner::kSum>(widened<Bfloat16>(input), 63, 2);
@@ -98,7 +98,10 @@ TEST(ReductionOrder, NeighbouringAxesMergeAndOthersGoInnermostFirst) {
   }
 }
 
-TEST(Reductions, ExtremesPropagateNanFromAnyPosition) {
+using Reductions = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Reductions);
+
+TEST_P(Reductions, ExtremesPropagateNanFromAnyPosition) {
   for (int position = 0; position < 70; position += 3) {
     std::vector<double> values(70, -kInfinity);
     values[position] = NAN;
@@ -109,7 +112,7 @@ TEST(Reductions, ExtremesPropagateNanFromAnyPosition) {
   EXPECT_EQ(run("Max", {floats({2}, {-kInfinity, -kInfinity}), axes({0})}), floats({}, {-kInfinity}));
 }
 
-TEST(Reductions, EmptyAxesGiveTheIdentity) {
+TEST_P(Reductions, EmptyAxesGiveTheIdentity) {
   const Tensor nothing = floats({2, 0}, {});
   EXPECT_EQ(run("Sum", {nothing, axes({1})}), floats({2}, {0, 0}));
   EXPECT_EQ(run("Prod", {nothing, axes({1})}), floats({2}, {1, 1}));
@@ -117,12 +120,13 @@ TEST(Reductions, EmptyAxesGiveTheIdentity) {
   EXPECT_TRUE(near(run("Mean", {nothing, axes({1})}), floats({2}, {NAN, NAN})));
   EXPECT_EQ(run("Sum", {nothing, axes({0})}), floats({0}, {}));
   EXPECT_EQ(run("Mean", {ints({0}, {}), axes({0})}), ints({}, {0}));
-  EXPECT_EQ(run("Max", {tensor(DType::kInt16, {0}, {}), axes({0})}), tensor(DType::kInt16, {}, {-32768}));
+  EXPECT_EQ(run("Min", {ints({0}, {}), axes({0})}), ints({}, {INT32_MAX}));
+  EXPECT_EQ(run_op("Max", {tensor(DType::kInt16, {0}, {}), axes({0})})[0], tensor(DType::kInt16, {}, {-32768}));
   EXPECT_EQ(run("All", {tensor(DType::kBool, {0}, {}), axes({0})}), Tensor::scalar(true));
   EXPECT_EQ(run("Any", {tensor(DType::kBool, {0}, {}), axes({0})}), Tensor::scalar(false));
 }
 
-TEST(Reductions, MeansAndNormsAccumulateWidely) {
+TEST_P(Reductions, MeansAndNormsAccumulateWidely) {
   EXPECT_EQ(run("Mean", {ints({3}, {2e9, 2e9, 2e9}), axes({0})}), ints({}, {2e9}));
   EXPECT_EQ(run("Mean", {ints({2}, {-3, -4}), axes({0})}), ints({}, {-3}));
   const Tensor many = tensor(DType::kHalf, {70000}, std::vector<double>(70000, 2));
@@ -133,7 +137,7 @@ TEST(Reductions, MeansAndNormsAccumulateWidely) {
   EXPECT_EQ(run("L2Loss", {floats({2, 1}, {3, -4})}), floats({}, {12.5}));
 }
 
-TEST(Reductions, LogicalOnesAndBiasGradientsPickTheirAxes) {
+TEST_P(Reductions, LogicalOnesAndBiasGradientsPickTheirAxes) {
   const Tensor flags = tensor(DType::kBool, {2, 2}, {1, 0, 1, 1});
   EXPECT_EQ(run("All", {flags, axes({1})}, {{"keep_dims", true}}), tensor(DType::kBool, {2, 1}, {0, 1}));
   EXPECT_EQ(run("Any", {flags, axes({0, 1})}), Tensor::scalar(true));
@@ -142,8 +146,9 @@ TEST(Reductions, LogicalOnesAndBiasGradientsPickTheirAxes) {
   EXPECT_EQ(run("BiasAddGrad", {gradient}, {{"data_format", "NCHW"}}), floats({2}, {14, 22}));
 }
 
-TEST(Reductions, ArgExtremesFindTheFirst) {
+TEST_P(Reductions, ArgExtremesFindTheFirst) {
   for (const DType dtype : {DType::kFloat, DType::kHalf, DType::kInt8, DType::kInt64}) {
+    if (dtype == DType::kInt8 && device() == kGpu) continue;
     for (const int64_t inner : {1, 21}) {
       const Tensor whole = Random(3).tensor(DType::kInt32, {30, 50, inner}, -20, 20);
       const std::vector<double> values = numbers(whole);
@@ -160,7 +165,7 @@ TEST(Reductions, ArgExtremesFindTheFirst) {
   }
 }
 
-TEST(Reductions, RefuseBadAxes) {
+TEST_P(Reductions, RefuseBadAxes) {
   const Tensor input = floats({2, 0}, {});
   EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"out of range"}, [&] { run("Sum", {input, axes({2})}); }));
   EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"twice"}, [&] { run("Sum", {input, axes({1, -1})}); }));
@@ -172,7 +177,7 @@ TEST(Reductions, RefuseBadAxes) {
   }));
 }
 
-TEST(Reductions, ShapeRulesUseWhatIsKnown) {
+TEST(ReductionRules, ShapeRulesUseWhatIsKnown) {
   const PartialShape input = Dims{-1, 3, 4};
   EXPECT_EQ(static_shape("Sum", {input, axes({1})}), "[?,4]");
   EXPECT_EQ(static_shape("Sum", {input, {Dims{2}, DType::kInt32}}), "[?]");
@@ -184,7 +189,7 @@ TEST(Reductions, ShapeRulesUseWhatIsKnown) {
   EXPECT_EQ(cat(graph.reshape(images, graph.op("Pack", {graph.scalar_int(-1), features})).shape()), "[?,12]");
 }
 
-TEST(Reductions, GradientsMatchDifferences) {
+TEST(ReductionRules, GradientsMatchDifferences) {
   Random random(4);
   for (const DType dtype : {DType::kDouble, DType::kComplex128}) {
     for (const std::string_view op : {"Sum", "Mean", "Prod", "EuclideanNorm", "Max", "Min"}) {
@@ -199,7 +204,7 @@ TEST(Reductions, GradientsMatchDifferences) {
   EXPECT_TRUE(op_gradients_match("BiasAddGrad", {random.tensor(DType::kDouble, {2, 3, 2})}, {{"data_format", "NCHW"}}));
 }
 
-TEST(Reductions, TiesShareTheGradient) {
+TEST(ReductionRules, TiesShareTheGradient) {
   TestGraph graph;
   const Value x = graph.constant(floats({3}, {4, 1, 4}));
   EXPECT_EQ(graph.fetch(graph.gradients({graph.op("Max", {x, graph.scalar_int(0)})}, {x})[0]),

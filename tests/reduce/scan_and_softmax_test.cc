@@ -7,10 +7,6 @@ namespace {
 
 constexpr double kInfinity = INFINITY;
 
-Tensor run(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs = {}) {
-  return run_op(op, inputs, attrs).at(0);
-}
-
 std::vector<Attrs> scan_modes() {
   std::vector<Attrs> modes;
   for (const bool exclusive : {false, true}) {
@@ -37,7 +33,10 @@ Tensor reference_scan(const Tensor& input, const Attrs& mode, double start, doub
   return tensor(input.dtype(), input.shape(), values);
 }
 
-TEST(Scans, AreOneChainAlongAnyAxis) {
+using Scans = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Scans);
+
+TEST_P(Scans, AreOneChainAlongAnyAxis) {
   const Tensor axis = ints({}, {-2});
   for (const Dims& shape : {Dims{3, 40, 1}, Dims{2, 9, 3}, Dims{2, 5, 300}, Dims{2, 1, 2}, Dims{2, 0, 2}}) {
     const Tensor input = Random(1).tensor(DType::kDouble, shape);
@@ -53,17 +52,17 @@ TEST(Scans, AreOneChainAlongAnyAxis) {
   }
 }
 
-TEST(Scans, HalfTypesAccumulateInFloatAndIntegersWrap) {
+TEST_P(Scans, HalfTypesAccumulateInFloatAndIntegersWrap) {
   const Tensor axis = ints({}, {0});
   EXPECT_EQ(run("Cumsum", {tensor(DType::kBfloat16, {3}, {256, 1, 1}), axis}),
             tensor(DType::kBfloat16, {3}, {256, 256, 258}));
-  EXPECT_EQ(run("Cumprod", {tensor(DType::kInt8, {2}, {-100, 2}), axis}), tensor(DType::kInt8, {2}, {-100, 56}));
+  EXPECT_EQ(run_op("Cumprod", {tensor(DType::kInt8, {2}, {-100, 2}), axis})[0], tensor(DType::kInt8, {2}, {-100, 56}));
   EXPECT_EQ(run("CumulativeLogsumexp", {floats({3}, {-kInfinity, -kInfinity, 1000}), axis}),
             floats({3}, {-kInfinity, -kInfinity, 1000}));
   EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"out of range"}, [&] { run("Cumsum", {floats({}, {1}), axis}); }));
 }
 
-TEST(Scans, GradientsMatchDifferences) {
+TEST(ScanRules, GradientsMatchDifferences) {
   Random random(2);
   const Tensor axis = ints({}, {1});
   for (const Attrs& mode : scan_modes()) {
@@ -88,7 +87,10 @@ std::vector<double> reference_log_softmax(const Tensor& logits) {
   return values;
 }
 
-TEST(Softmax, MatchesTheDefinition) {
+using Softmax = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Softmax);
+
+TEST_P(Softmax, MatchesTheDefinition) {
   for (const auto& [dtype, tolerance] :
        {std::pair{DType::kFloat, 1e-6}, {DType::kDouble, 1e-14}, {DType::kHalf, 1e-3}}) {
     for (const Dims& shape : {Dims{1}, Dims{700, 2}, Dims{2, 3, 5}, Dims{40, 19}, Dims{3, 2500}, Dims{4, 0}}) {
@@ -101,7 +103,7 @@ TEST(Softmax, MatchesTheDefinition) {
   }
 }
 
-TEST(Softmax, ARowDoesNotDependOnItsNeighbours) {
+TEST_P(Softmax, ARowDoesNotDependOnItsNeighbours) {
   for (const int64_t length : {3, 21, 1500}) {
     const Tensor logits = Random(4).tensor(DType::kFloat, {30, length}, -9, 9);
     EXPECT_EQ(run("Softmax", {logits}).part(17 * length, {length}),
@@ -110,14 +112,17 @@ TEST(Softmax, ARowDoesNotDependOnItsNeighbours) {
   EXPECT_TRUE(near(run("Softmax", {floats({2, 2}, {-kInfinity, 5, NAN, 1})}), floats({2, 2}, {0, 1, NAN, NAN}), 0));
 }
 
-TEST(CrossEntropy, BothFormsMatchTheDefinition) {
+using CrossEntropy = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(CrossEntropy);
+
+TEST_P(CrossEntropy, BothFormsMatchTheDefinition) {
   const Tensor logits = Random(5).tensor(DType::kFloat, {3, 4}, -5, 5);
   const std::vector<double> logs = reference_log_softmax(logits);
   const std::vector<double> one_hot = {0, 0, 1, 0, 1, 0, 0, 0, 0, 0, 0, 1};
   std::vector<double> backprop;
   for (size_t i = 0; i < logs.size(); ++i) backprop.push_back(std::exp(logs[i]) - one_hot[i]);
-  for (const auto& results : {run_op("SoftmaxCrossEntropyWithLogits", {logits, floats({3, 4}, one_hot)}),
-                              run_op("SparseSoftmaxCrossEntropyWithLogits", {logits, ints({3}, {2, 0, 3})})}) {
+  for (const auto& results : {run_all("SoftmaxCrossEntropyWithLogits", {logits, floats({3, 4}, one_hot)}),
+                              run_all("SparseSoftmaxCrossEntropyWithLogits", {logits, ints({3}, {2, 0, 3})})}) {
     EXPECT_TRUE(near(results[0], floats({3}, {-logs[2], -logs[4], -logs[11]})));
     EXPECT_TRUE(near(results[1], floats({3, 4}, backprop)));
   }
@@ -125,7 +130,7 @@ TEST(CrossEntropy, BothFormsMatchTheDefinition) {
                    floats({3}, {-logs[0], -logs[4], -logs[8]})));
 }
 
-TEST(CrossEntropy, RefusesLabelsOutOfRange) {
+TEST_P(CrossEntropy, RefusesLabelsOutOfRange) {
   for (const double label : {-1, 2}) {
     EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"label", "[0, 2)"}, [&] {
       run("SparseSoftmaxCrossEntropyWithLogits", {floats({1, 2}, {1, 2}), ints({1}, {label})});
@@ -133,7 +138,7 @@ TEST(CrossEntropy, RefusesLabelsOutOfRange) {
   }
 }
 
-TEST(Softmax, GradientsMatchDifferences) {
+TEST(SoftmaxRules, GradientsMatchDifferences) {
   const Tensor logits = Random(6).tensor(DType::kDouble, {2, 3});
   EXPECT_TRUE(op_gradients_match("Softmax", {logits}, {}, 3));
   EXPECT_TRUE(op_gradients_match("LogSoftmax", {logits}));

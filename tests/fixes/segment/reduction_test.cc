@@ -190,6 +190,36 @@ TEST_P(SegmentReduction, SparseReductionsAreThoseOfTheGatheredRows) {
   }
 }
 
+TEST_P(SegmentReduction, ASumOfAGatherIsThatOfTheGatheredRows) {
+  Random random(12);
+  const Dims ids = skewed_ids(random, 3000, 9);
+  Dims indices = skewed_ids(random, ids.size(), 40);
+  const Tensor data = random.tensor(DType::kFloat, {40, 12});
+  const auto sum = [&] {
+    TestGraph graph(device());
+    const Value fed = graph.placeholder(DType::kInt32);
+    const Value rows = graph.op("GatherV2", {graph.constant(data), fed, graph.scalar_int(0)});
+    return graph.fetch(
+        graph.op("UnsortedSegmentSum", {rows, graph.constant(Tensor::from_ints(ids)), graph.scalar_int(11)}),
+        {{fed, Tensor::from_ints(indices)}});
+  };
+  EXPECT_EQ(sum(), expected(kSum, rows_at(data, indices), ids, 11));
+  indices[70] = 40;
+  EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"indices[70] = 40"}, sum));
+}
+
+TEST_P(SegmentReduction, ASumOfAMaskedGatherTakesTheOtherOperandForBlankedRows) {
+  TestGraph graph(device());
+  const Value indices = graph.placeholder(DType::kInt32);
+  const Value mask = graph.placeholder(DType::kBool);
+  const Value rows =
+      graph.op("GatherV2", {graph.constant(floats({2, 2}, {1, 2, 10, 20})), indices, graph.scalar_int(0)});
+  const Value masked = graph.op("SelectV2", {mask, rows, graph.scalar(100, DType::kFloat)});
+  const Value sums = graph.op("UnsortedSegmentSum", {masked, graph.ints({1, 0, 1, -1}), graph.scalar_int(2)});
+  EXPECT_EQ(graph.fetch(sums, {{indices, ints({4}, {0, 1, 1, 0})}, {mask, tensor(DType::kBool, {4, 1}, {1, 1, 0, 1})}}),
+            floats({2, 2}, {10, 20, 101, 102}));
+}
+
 TEST_P(SegmentReduction, SparseGradientsSumEachRowsShares) {
   Random random(7);
   const Dims ids = sorted_ids({16, 0, 256, 1, 4});  // sizes that divide exactly, and have exact roots

@@ -5,7 +5,7 @@
 #include "kernels/cpu/products/epilogue.h"
 #include "kernels/cpu/products/rearrange.h"
 #include "kernels/cpu/products/working_type.h"
-#include "numerics/scalar.h"
+#include "numerics/batch_norm.h"
 
 namespace runnel::cpu {
 namespace {
@@ -72,7 +72,7 @@ class Activations {
   }
 
   const float* divided_by_rows(const float* sums) const {
-    return per_channel([&](int64_t i) { return sums[i] / static_cast<float>(rows_); });
+    return per_channel([&](int64_t i) { return batch_norm::mean_of(sums[i], rows_); });
   }
 
   const float* centred(const float* x, const float* mean) const {
@@ -124,9 +124,9 @@ class BatchNorm {
     data.write(epilogue, x);
 
     if (spec_.is_training) {
-      const float unbias = data.rows() > 1 ? static_cast<float>(data.rows()) / static_cast<float>(data.rows() - 1) : 1;
       data.write_vector(1, [&](int64_t i) { return blend(running_mean, i, mean[i]); });
-      data.write_vector(2, [&](int64_t i) { return blend(running_variance, i, variance[i] * unbias); });
+      data.write_vector(
+          2, [&](int64_t i) { return blend(running_variance, i, batch_norm::unbiased(variance[i], data.rows())); });
       data.write_vector(3, [&](int64_t i) { return mean[i]; });
       data.write_vector(4, [&](int64_t i) { return variance[i]; });
     } else {
@@ -141,7 +141,7 @@ class BatchNorm {
 
  private:
   float blend(const float* running, int64_t channel, float latest) const {
-    return running ? (1 - spec_.average_factor) * running[channel] + spec_.average_factor * latest : latest;
+    return running ? batch_norm::moving_average(running[channel], latest, spec_.average_factor) : latest;
   }
 
   BatchNormSpec spec_;
@@ -153,8 +153,7 @@ class BatchNormGrad {
 
   void operator()(KernelContext& context) const {
     const Activations data(context, spec_, context.input(1));
-    require(context.input(0).shape() == context.input(1).shape(), "y_backprop has shape ", context.input(0).shape(),
-            ", but x has shape ", context.input(1).shape());
+    BatchNormSpec::check_backprop(context.input(0).shape(), context.input(1).shape());
     const float* scale = data.read_vector(2, "scale");
     const float* mean = data.read_vector(3, "reserve_space_1");
     const float* variance = data.read_vector(4, "reserve_space_2");
@@ -162,20 +161,21 @@ class BatchNormGrad {
     const float* centred = data.centred(data.read(1), mean);
 
     const float* inverse =
-        data.per_channel([&](int64_t i) { return 1 / __builtin_sqrtf(variance[i] + spec_.epsilon); });
+        data.per_channel([&](int64_t i) { return batch_norm::inverse_deviation(variance[i], spec_.epsilon); });
     const float* dy_sums = data.column_sums(dy);
     const float* product_sums = data.column_sums(dy, centred);
     Epilogue epilogue{data.channels()};
     if (spec_.is_training) {
-      const float* product_means = data.divided_by_rows(product_sums);
-      epilogue.add(StageKind::kMultiply,
-                   data.per_channel([&](int64_t i) { return -product_means[i] * inverse[i] * inverse[i]; }));
+      epilogue.add(StageKind::kMultiply, data.per_channel([&](int64_t i) {
+        return batch_norm::slope(product_sums[i], inverse[i], data.rows());
+      }));
       epilogue.add(StageKind::kAdd, dy, true);
       epilogue.add(StageKind::kSubtract, data.divided_by_rows(dy_sums));
     }
     epilogue.add(StageKind::kMultiply, data.per_channel([&](int64_t i) { return scale[i] * inverse[i]; }));
     data.write(epilogue, spec_.is_training ? centred : dy);
-    data.write_vector(1, [&](int64_t i) { return data.rows() > 0 ? product_sums[i] * inverse[i] : 0; });
+    data.write_vector(1,
+                      [&](int64_t i) { return batch_norm::scale_gradient(product_sums[i], inverse[i], data.rows()); });
     data.write_vector(2, [&](int64_t i) { return dy_sums[i]; });
     context.allocate_output(3, {0});
     context.allocate_output(4, {0});

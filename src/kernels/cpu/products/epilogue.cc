@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/products/strip.h"
 #include "kernels/cpu/products/working_type.h"
+#include "numerics/batch_norm.h"
 
 namespace runnel::cpu {
 namespace {
@@ -19,7 +20,7 @@ const float* repeated(KernelContext& context, float value, int64_t count) {
 void Epilogue::add_batch_norm(KernelContext& context, const float* scale, const float* offset, const float* mean,
                               const float* variance, float epsilon) {
   float* factor = context.scratch<float>(channels);
-  for (int64_t i = 0; i < channels; ++i) factor[i] = scale[i] / __builtin_sqrtf(variance[i] + epsilon);
+  for (int64_t i = 0; i < channels; ++i) factor[i] = batch_norm::factor(scale[i], variance[i], epsilon);
   add(StageKind::kSubtract, mean);
   add(StageKind::kMultiply, factor);
   add(StageKind::kAdd, offset);

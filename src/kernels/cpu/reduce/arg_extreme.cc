@@ -80,8 +80,7 @@ class ArgExtreme {
   void operator()(KernelContext& context) const {
     const TensorView input = context.input(0);
     const Dims shape = input.shape();
-    const int axis = canonical_axis(context.input(1).to_int("the axis"), input.rank());
-    require(shape[axis] > 0, "axis ", axis, " of shape ", shape, " is empty, so it has no extreme");
+    const int axis = extreme_axis(shape, context.input(1).to_int("the axis"));
     const Dims mask = reduction_mask({axis}, input.rank());
     const MutableTensorView output = context.allocate_output(0, reduced_shape(shape, mask, false));
     if (output.size() == 0) return;
@@ -102,7 +101,9 @@ class ArgExtreme {
     dispatch(Types<int32_t, int16_t, uint16_t>{}, output.dtype(), [&]<class Index>() {
       for (int64_t i = 0; i < output.size(); ++i) {
         const int64_t position = positions[i];
-        require(static_cast<Index>(position) == position, "position ", position, " does not fit in ", kDTypeOf<Index>);
+        if (static_cast<Index>(position) != position) {
+          fail(Code::kInvalidArgument, describe_unfit_position(position, kDTypeOf<Index>));
+        }
         output.data<Index>()[i] = static_cast<Index>(position);
       }
     });

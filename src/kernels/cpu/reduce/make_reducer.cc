@@ -1,6 +1,5 @@
 // How each dtype is accumulated and finished.
 #include <cstring>
-#include <limits>
 
 #include "kernels/cpu/elementwise/loop.h"
 #include "kernels/cpu/reduce/reducer.h"
@@ -12,60 +11,11 @@ namespace {
 template <class T>
 inline constexpr bool kIsNarrowInteger = std::is_integral_v<T> && sizeof(T) < sizeof(int64_t);
 
-template <class T, class Accumulator>
-RUNNEL_INLINE Accumulator squared_magnitude(T value) {
-  if constexpr (kIsComplex<T>) {
-    return value.re * value.re + value.im * value.im;
-  } else {
-    return multiply(static_cast<Accumulator>(value), static_cast<Accumulator>(value));
-  }
-}
-
-template <class T, class Accumulator, Statistic kStatistic>
-T finished(Accumulator value, int64_t reduced_count) {
-  if constexpr (kStatistic == Statistic::kMean && std::is_integral_v<T>) {
-    using Total = std::conditional_t<std::is_signed_v<T>, int64_t, uint64_t>;
-    return reduced_count == 0 ? 0 : static_cast<T>(static_cast<Total>(value) / static_cast<Total>(reduced_count));
-  } else if constexpr (kStatistic == Statistic::kMean) {
-    return narrow<T>(value / static_cast<Accumulator>(reduced_count));
-  } else if constexpr (kStatistic == Statistic::kHalfSumOfSquares) {
-    return narrow<T>(value / 2);
-  } else if constexpr (kStatistic != Statistic::kEuclideanNorm) {
-    return static_cast<T>(value);
-  } else if constexpr (std::is_integral_v<T>) {
-    return static_cast<T>(static_cast<int64_t>(__builtin_sqrt(static_cast<double>(static_cast<uint64_t>(value)))));
-  } else {
-    // A float's root through double is rounded correctly too.
-    const auto root = canonical(static_cast<Accumulator>(__builtin_sqrt(value)));
-    if constexpr (kIsComplex<T>) {
-      return {root, 0};
-    } else {
-      return static_cast<T>(root);
-    }
-  }
-}
-
 template <class T, class Accumulator, Statistic kStatistic>
 void finish_each(const void* accumulators, int64_t count, int64_t reduced_count, void* output) {
   for (int64_t i = 0; i < count; ++i) {
     static_cast<T*>(output)[i] =
-        finished<T, Accumulator, kStatistic>(static_cast<const Accumulator*>(accumulators)[i], reduced_count);
-  }
-}
-
-// Of `Accumulator`s that stand for T's.
-template <Combiner kCombiner, class T, class Accumulator>
-Accumulator empty_result() {
-  if constexpr (kCombiner == Combiner::kSum) {
-    return {};
-  } else if constexpr (kIsComplex<T>) {
-    return {1, 0};
-  } else if constexpr (kCombiner == Combiner::kProduct) {
-    return 1;
-  } else if constexpr (std::is_integral_v<T>) {
-    return kCombiner == Combiner::kMaximum ? std::numeric_limits<T>::min() : std::numeric_limits<T>::max();
-  } else {
-    return neutral_lane<kCombiner, Accumulator>();
+        finished_statistic<T, Accumulator, kStatistic>(static_cast<const Accumulator*>(accumulators)[i], reduced_count);
   }
 }
 

@@ -3,10 +3,9 @@
 
 #include "backend/kernel_context.h"
 #include "kernels/cpu/reduce/fold.h"
+#include "numerics/statistics.h"
 
 namespace runnel::cpu {
-
-enum class Statistic { kSum, kMean, kProduct, kMaximum, kMinimum, kEuclideanNorm, kHalfSumOfSquares };
 
 // What a reduction does to one dtype. Elements are loaded as accumulators, which are folded and then finished.
 struct Reducer {

@@ -1,45 +1,26 @@
 // Running sums, products and log-sum-exps. Each line is one chain, from its first element to its last.
+#include "numerics/scans.h"
 #include "backend/kernel_table.h"
 #include "geometry/reduction.h"
 #include "kernels/cpu/reduce/fold.h"
 #include "kernels/cpu/reduce/staging.h"
-#include "numerics/functions.h"
 
 namespace runnel::cpu {
 namespace {
 
 template <Combiner kCombiner>
-struct Arithmetic {
+struct Arithmetic : numerics::ArithmeticScan<kCombiner> {
   static constexpr int64_t kCost = 2;
 
-  template <class T>
-  static T start() {
-    if constexpr (kCombiner == Combiner::kProduct) return T{1};
-    return T{};
-  }
-  template <class T>
-  static T step(T so_far, T value) {
-    return combine<kCombiner>(so_far, value);
-  }
   template <class Real>
   static auto vector_step() {
     return real_fold(kCombiner, kDTypeOf<Real>).across_rows;
   }
 };
 
-struct LogSumExp {
+struct LogSumExp : numerics::LogSumExpScan {
   static constexpr int64_t kCost = 100;
 
-  template <class Real>
-  static Real start() {
-    return -infinity<Real>();
-  }
-  template <class Real>
-  static Real step(Real so_far, Real value) {
-    const Real high = maximum(so_far, value);
-    if (numerics::abs(high) == infinity<Real>()) return high;
-    return high + numerics::softplus(minimum(so_far, value) - high);
-  }
   template <class Real>
   static decltype(Fold::across_rows) vector_step() {
     return nullptr;

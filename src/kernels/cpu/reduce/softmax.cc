@@ -1,6 +1,7 @@
 // Softmax, its logarithm and the two cross-entropies, along the last axis.
 #include "backend/kernel_table.h"
 #include "geometry/broadcast.h"
+#include "geometry/cross_entropy.h"
 #include "kernels/cpu/reduce/fold.h"
 #include "kernels/cpu/reduce/softmax_loops.h"
 #include "kernels/cpu/reduce/staging.h"
@@ -107,8 +108,7 @@ template <class Real>
 class CrossEntropyOf : SoftmaxSteps<Real> {
  public:
   void operator()(KernelContext& context) const {
-    const Dims shape = broadcast_dims(context.input(0).shape(), context.input(1).shape());
-    require(shape.size() == 2, "the logits and labels must broadcast to a matrix, but give shape ", shape);
+    const Dims shape = cross_entropy_shape(context.input(0).shape(), context.input(1).shape());
     const StagedOutput<Real> loss(context, 0, {shape[0]});
     const StagedOutput<Real> backprop(context, 1, shape);
     if (backprop.size() == 0) {
@@ -145,10 +145,9 @@ class SparseCrossEntropyOf : SoftmaxSteps<Real> {
     const Dims shape = context.input(0).require_rank(2, "the logits").shape();
     const int64_t classes = shape[1];
     const Dims labels = context.input(1).require_rank(1, "the labels").to_ints();
-    require(labels.size() == shape[0], "there are ", labels.size(), " labels for logits of shape ", shape);
-    require(classes > 0, "the logits must have at least one class, but have shape ", shape);
+    check_sparse_labels(shape, labels.size());
     for (const int64_t label : labels) {
-      require(label >= 0 && label < classes, "label ", label, " is outside the range [0, ", classes, ")");
+      if (label < 0 || label >= classes) fail(Code::kInvalidArgument, describe_bad_label(label, classes));
     }
     const StagedOutput<Real> loss(context, 0, {shape[0]});
     const StagedOutput<Real> backprop(context, 1, shape);
