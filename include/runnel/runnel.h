@@ -66,6 +66,32 @@ TF_CAPI_EXPORT void RN_SaveSavedModel(TF_Session* session, const char* export_di
                                       int num_tags, const RN_Signature* signatures, int num_signatures,
                                       TF_Status* status);
 
+/* One input or output of a step. */
+typedef struct RN_StepTensor {
+  TF_DataType dtype; /* 0 for a value on a branch that was not taken */
+  int num_dims;
+  const int64_t* dims;
+  uint64_t digest; /* of the elements, the same on every device; 0 unless asked for, and for resources and variants */
+} RN_StepTensor;
+
+/* One kernel's execution. With the optimiser on, it may stand for several nodes, and its op then starts with "_". */
+typedef struct RN_Step {
+  const char* node;
+  const char* op;
+  const char* device; /* in full, as TF_SessionListDevices gives it */
+  int64_t start_ns;   /* on CLOCK_MONOTONIC */
+  int64_t duration_ns;
+  const RN_StepTensor* inputs;
+  int num_inputs;
+  const RN_StepTensor* outputs;
+  int num_outputs;
+} RN_Step;
+
+/* Calls `observer` after each step of the session's later runs, on the thread of the run; null ends that. The step is
+ * valid during the call. Observed runs give the same results, but wait for a GPU after each step. */
+TF_CAPI_EXPORT void RN_ObserveSteps(TF_Session* session, int with_digests,
+                                    void (*observer)(void* user, const RN_Step* step), void* user);
+
 #ifdef __cplusplus
 }
 #endif

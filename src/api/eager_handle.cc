@@ -22,7 +22,7 @@ HandleRef runnel::api::share(TFE_TensorHandle* handle) {
 }
 
 HandleRef runnel::api::new_handle(const Engine& engine, Tensor value) {
-  const std::string& device = engine.devices()[engine.device_of(value)].name;
+  const std::string& device = engine.describe(value.device()).name;
   return HandleRef(new TFE_TensorHandle{std::move(value), device});
 }
 

@@ -53,8 +53,7 @@ std::shared_ptr<const Operation> Engine::State::operation_for(const Block& block
                                                               const Placement& placement) {
   const auto create = [&]() -> std::shared_ptr<const Operation> {
     if (placement.builtin) {
-      return placement.builtin->create(*placement.builtin,
-                                       {instruction.name, instruction.op, instruction.attrs, resources, files});
+      return placement.builtin->make({instruction.name, instruction.op, instruction.attrs, resources, files});
     }
     std::vector<DType> dtypes;
     for (const ValueId output : instruction.outputs) dtypes.push_back(block.values[output].dtype);
@@ -65,7 +64,8 @@ std::shared_ptr<const Operation> Engine::State::operation_for(const Block& block
   const std::lock_guard lock(mutex);
   for (auto [entry, end] = stateful_operations.equal_range(instruction.name); entry != end; ++entry) {
     const SharedOperation& shared = entry->second;
-    if (shared.op == instruction.op && shared.device == placement.device && shared.attrs == instruction.attrs) {
+    if (shared.op == instruction.op && (placement.builtin || shared.device == placement.device) &&
+        shared.attrs == instruction.attrs) {
       return shared.operation;
     }
   }
@@ -86,7 +86,9 @@ const std::vector<DeviceDescription>& Engine::devices() const { return state_->p
 
 int Engine::find_device(std::string_view name) const { return state_->placer.find_device(name); }
 
-int Engine::device_of(const Tensor& tensor) const { return state_->placer.position_of(tensor.device()); }
+const DeviceDescription& Engine::describe(const Device* device) const {
+  return devices()[state_->placer.position_of(device)];
+}
 
 Tensor Engine::move_to_device(Tensor tensor, int device) {
   return move_to(std::move(tensor), state_->placer.open(device));
@@ -113,7 +115,7 @@ std::vector<Tensor> Engine::run_op(const std::shared_ptr<FunctionLibrary>& libra
     if (op != "Const") state_->eager_plans.emplace(op, std::move(fresh));  // that would keep every value alive
     lock.unlock();
   }
-  return plan->run(*state_, inputs, 0);
+  return plan->run(*state_, inputs);
 }
 
 void Engine::reset_ops() {

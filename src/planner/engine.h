@@ -34,7 +34,7 @@ class Engine {
   const std::vector<DeviceDescription>& devices() const;
   // The position in `devices()` of a full or partial name such as "/gpu:0". Fails if there is no such device.
   int find_device(std::string_view name) const;
-  int device_of(const Tensor& tensor) const;
+  const DeviceDescription& describe(const Device* device) const;
   Tensor move_to_device(Tensor tensor, int device);
 
   // Runs one op, or one function of `library`, at once. `attrs` must have its type attributes; see `infer_attrs`.

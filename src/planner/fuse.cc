@@ -1,16 +1,14 @@
 // What the fusion passes may touch, and their order.
 #include "planner/optimize.h"
-#include "planner/placement.h"
 
 namespace runnel {
 
 bool is_fusable(const Instruction& instruction) {
   const AttrValue* dtype = instruction.attrs.find("T");
-  return instruction.is_known && instruction.guards.empty() && dtype && *dtype == AttrValue(DType::kFloat) &&
-         DeviceRequest::parse(instruction.device).type != DeviceRequest::Type::kGpu;
+  return instruction.is_known && instruction.guards.empty() && dtype && *dtype == AttrValue(DType::kFloat);
 }
 
-void fuse_for_cpu(Block& block) {
+void fuse(Block& block) {
   fuse_epilogues(block);
   fuse_gathers(block);
   fuse_elementwise(block);

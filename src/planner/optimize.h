@@ -15,11 +15,11 @@ void resolve_variable_handles(Block& block, Engine::State& engine);
 // repeated expressions once. Returns whether it made use of the shape of anything but a constant.
 bool simplify(Block& block, Engine::State& engine, FrozenVariables& frozen);
 
-// Joins instructions into the CPU plug-in's fused kernels.
-void fuse_for_cpu(Block& block);
+// Joins instructions into fused kernels, whatever their devices. The unfused form is kept for where they cannot serve.
+void fuse(Block& block);
 
-// Parts of fuse_for_cpu.
-bool is_fusable(const Instruction& instruction);  // unconditional, on floats, and not asked for on a GPU
+// Parts of `fuse`.
+bool is_fusable(const Instruction& instruction);  // unconditional, and on floats
 void fuse_epilogues(Block& block);
 void fuse_gathers(Block& block);
 void fuse_elementwise(Block& block);

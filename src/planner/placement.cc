@@ -5,7 +5,6 @@
 
 #include "base/error.h"
 #include "runtime/builtin_table.h"
-#include "runtime/device.h"
 #include "runtime/plugins.h"
 
 namespace runnel {
@@ -49,16 +48,6 @@ std::vector<int> choose_gpus(const SessionConfig& config) {
   for (int ordinal = 0; config.visible_gpus.empty() && ordinal < present; ++ordinal) ordinals.push_back(ordinal);
   if (config.gpu_count && *config.gpu_count < std::ssize(ordinals)) ordinals.resize(*config.gpu_count);
   return ordinals;
-}
-
-bool computes_with_floats(const Block& block, const Instruction& instruction) {
-  const DType dtype = instruction.attrs.has("T") && !instruction.attrs.at("T").is_list()
-                          ? instruction.attrs.get_type("T")
-                          : DType::kInvalid;
-  bool any = is_inexact(dtype);
-  for (const ValueId input : instruction.inputs) any |= is_inexact(block.values[input].dtype);
-  for (const ValueId output : instruction.outputs) any |= is_inexact(block.values[output].dtype);
-  return any;
 }
 
 std::string supported_types(const Plugin& plugin, const Instruction& instruction) {
@@ -124,7 +113,8 @@ DeviceRequest DeviceRequest::parse(std::string_view name) {
 Placer::Placer(const SessionConfig& config)
     : is_soft_(config.allow_soft_placement),
       determinism_(determinism_from_environment()),
-      gpu_ordinals_(choose_gpus(config)) {
+      gpu_ordinals_(choose_gpus(config)),
+      memory_fraction_(config.gpu_memory_fraction) {
   devices_.push_back({cat(kTaskPrefix, "CPU:0"), cpu_plugin().table().device_type, kReportedHostMemory});
   for (const int ordinal : gpu_ordinals_) {
     devices_.push_back(
@@ -146,7 +136,12 @@ int Placer::find_device(std::string_view name) const {
   fail(Code::kInvalidArgument, "there is no device ", name, "; the available ones are ", join(names));
 }
 
-Device* Placer::open(int device) const { return device == 0 ? nullptr : &gpu_device(gpu_ordinals_.at(device - 1)); }
+Device* Placer::open(int device) const {
+  if (device == 0) return nullptr;
+  const std::lock_guard lock(mutex_);
+  return &leases_.try_emplace(device, gpu_device(gpu_ordinals_.at(device - 1)), memory_fraction_)
+              .first->second.device();
+}
 
 int Placer::position_of(const Device* device) const {
   for (int i = 0; device && i < std::ssize(gpu_ordinals_); ++i) {
@@ -156,20 +151,15 @@ int Placer::position_of(const Device* device) const {
 }
 
 const RnKernelRow* Placer::gpu_kernel(const Instruction& instruction) const {
-  if (gpu_ordinals_.empty()) return nullptr;
+  if (!has_gpu()) return nullptr;
   return choose_kernel(gpu_support().plugin->rows_for(instruction.op), instruction.attrs, determinism_);
 }
 
-bool Placer::prefers_gpu(const Block& block) const {
-  if (gpu_ordinals_.empty()) return false;
-  for (const Instruction& instruction : block.instructions) {
-    if (!instruction.is_known || !computes_with_floats(block, instruction)) continue;
-    if (!builtin_table().find(instruction.op, instruction.attrs) && !gpu_kernel(instruction)) return false;
-  }
-  return true;
+const RnKernelRow* Placer::cpu_kernel(const Instruction& instruction) const {
+  return choose_kernel(cpu_plugin().rows_for(instruction.op), instruction.attrs, determinism_);
 }
 
-Placement Placer::place(const Block& block, const Instruction& instruction, bool prefer_gpu) const {
+Placement Placer::place(const Instruction& instruction, bool prefer_gpu) const {
   const DeviceRequest request = DeviceRequest::parse(instruction.device);
   const bool is_soft = is_soft_ || instruction.is_in_function;
   int device = resolve(request);
@@ -180,9 +170,9 @@ Placement Placer::place(const Block& block, const Instruction& instruction, bool
       rethrow_with_context("Cannot assign a device unless allow_soft_placement is set");
     }
   }
-  if (const BuiltinRow* builtin = builtin_table().find(instruction.op, instruction.attrs)) return {builtin};
-  if (device < 0 || request.type == DeviceRequest::Type::kAny) {
-    device = prefer_gpu && computes_with_floats(block, instruction) ? 1 : 0;
+  if (device < 0 || request.type == DeviceRequest::Type::kAny) device = prefer_gpu && has_gpu() ? 1 : 0;
+  if (const BuiltinRow* builtin = builtin_table().find(instruction.op, instruction.attrs)) {
+    return {builtin, nullptr, prefer_gpu ? device : 0};
   }
   if (device > 0) {
     if (const RnKernelRow* kernel = gpu_kernel(instruction)) return {nullptr, kernel, device};
@@ -191,7 +181,7 @@ Placement Placer::place(const Block& block, const Instruction& instruction, bool
            " unless allow_soft_placement is set: ", supported_types(*gpu_support().plugin, instruction));
     }
   }
-  return {nullptr, choose_kernel(cpu_plugin().rows_for(instruction.op), instruction.attrs, determinism_), 0};
+  return {nullptr, cpu_kernel(instruction), 0};
 }
 
 std::string Placer::describe_missing_kernel(const Instruction& instruction) const {

@@ -1,6 +1,8 @@
 // Chooses the device and the kernel for an instruction.
 #pragma once
 
+#include <map>
+#include <mutex>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -9,10 +11,10 @@
 #include "base/session_config.h"
 #include "planner/block.h"
 #include "planner/engine.h"
+#include "runtime/device.h"
 
 namespace runnel {
 
-class Device;
 struct BuiltinRow;
 
 // What TF_DETERMINISTIC_OPS asks for.
@@ -36,7 +38,7 @@ struct DeviceRequest {
 struct Placement {
   const BuiltinRow* builtin = nullptr;
   const RnKernelRow* kernel = nullptr;
-  int device = 0;  // a position in Placer::devices
+  int device = 0;  // a position in Placer::devices; for a built-in op, only where its data is expected
 };
 
 class Placer {
@@ -46,14 +48,14 @@ class Placer {
   Determinism determinism() const { return determinism_; }
   const std::vector<DeviceDescription>& devices() const { return devices_; }
   int find_device(std::string_view name) const;  // fails if there is none
-  Device* open(int device) const;                // null for the CPU
+  bool has_gpu() const { return !gpu_ordinals_.empty(); }
+  Device* open(int device) const;  // null for the CPU
   int position_of(const Device* device) const;
 
-  // Whether nodes without a device should go to the GPU: only if all of the block's floating-point work can, since
-  // copying back and forth would cost more than the GPU saves.
-  bool prefers_gpu(const Block& block) const;
-  // Fails if the instruction asks for a device that cannot run it, unless placement is soft.
-  Placement place(const Block& block, const Instruction& instruction, bool prefer_gpu) const;
+  // `prefer_gpu` counts where the instruction names no device, or softly a missing one. Fails if it asks for a device
+  // that cannot run it, unless placement is soft.
+  Placement place(const Instruction& instruction, bool prefer_gpu) const;
+  const RnKernelRow* cpu_kernel(const Instruction& instruction) const;
   // Why `place` found no kernel, with the dtypes that have one.
   std::string describe_missing_kernel(const Instruction& instruction) const;
 
@@ -65,6 +67,9 @@ class Placer {
   Determinism determinism_;
   std::vector<int> gpu_ordinals_;
   std::vector<DeviceDescription> devices_;
+  double memory_fraction_;
+  mutable std::mutex mutex_;
+  mutable std::map<int, DeviceLease> leases_;  // taken on first use, since opening a card costs time and memory
 };
 
 }  // namespace runnel

@@ -1,5 +1,6 @@
 #include "planner/plan.h"
 
+#include <algorithm>
 #include <cstdio>
 
 #include "graph/function.h"
@@ -7,8 +8,10 @@
 #include "graph/node_order.h"
 #include "planner/assign_slots.h"
 #include "planner/engine_state.h"
+#include "planner/gpu_preferences.h"
 #include "planner/lower.h"
 #include "planner/optimize.h"
+#include "runtime/builtin_table.h"
 #include "runtime/control_flow.h"
 #include "runtime/run_state.h"
 
@@ -22,6 +25,16 @@ std::vector<DType> dtypes_of(const Block& block, std::span<const ValueId> ids) {
   std::vector<DType> dtypes;
   for (const ValueId id : ids) dtypes.push_back(block.values[id].dtype);
   return dtypes;
+}
+
+// See Recorder. Text may come from a file, and a kernel with no variable for its state keeps that on the host.
+bool is_recordable(const Block& block, const Instruction& instruction, const Placement& placement) {
+  const auto has = [&](const std::vector<ValueId>& ids, DType dtype) {
+    return std::ranges::any_of(ids, [&](ValueId id) { return block.values[id].dtype == dtype; });
+  };
+  if (has(instruction.outputs, DType::kString)) return false;
+  if (!instruction.is_stateful) return true;
+  return placement.builtin ? placement.builtin->is_recordable : has(instruction.inputs, DType::kResource);
 }
 
 class Compiler {
@@ -43,6 +56,9 @@ class Compiler {
     for (; !queue_.empty(); queue_.pop_front()) compile(queue_.front());
     for (const Tensor& argument : assumptions.arguments) {
       if (uses_shapes_) plan_.argument_shapes.push_back(argument.shape());
+    }
+    if (card_ && is_recordable_ && engine_.config.optimize) {
+      plan_.replayer = std::make_unique<Replayer>(plan_.programs[0], *card_);
     }
     if (missing_.empty()) return;
     std::vector<std::string> reasons;
@@ -72,19 +88,23 @@ class Compiler {
     remove_unused_instructions(block);
     const bool optimize = job.optimize && engine_.config.optimize;
     if (optimize) uses_shapes_ |= simplify(block, engine_, plan_.frozen);
-    const bool prefer_gpu = job.optimize && engine_.placer.prefers_gpu(block);
-    if (optimize && !prefer_gpu) fuse_for_cpu(block);
-    for (Instruction& instruction : block.instructions) {
-      Step& step = job.program.steps.emplace_back();
-      const std::string description = cat("node '", instruction.name, "' (", instruction.op, ")");
+    if (optimize) fuse(block);
+    const std::vector<bool> prefers_gpu = gpu_preferences(block, engine_.placer);
+    job.program.steps.resize(block.instructions.size());
+    for (size_t i = 0; i < block.instructions.size(); ++i) {
+      Instruction& instruction = block.instructions[i];
+      Step& step = job.program.steps[i];
+      step.node = instruction.name;
+      step.op = instruction.op;
       try {
         step.operation = control_flow_for(block, instruction);
-        if (!step.operation) {
-          step.operation = kernel_for(block, instruction, prefer_gpu);
-          if (instruction.blocks.empty()) step.description = description;
+        if (step.operation) {
+          step.kind = Step::Kind::kControl;
+        } else {
+          set_kernel(step, block, instruction, prefers_gpu[i]);
         }
       } catch (const Error&) {
-        rethrow_with_context(description);
+        rethrow_with_context(step.description());
       }
       const bool takes_dead_inputs = is_merge(instruction.op) || instruction.op == kFrameOp;
       step.liveness = takes_dead_inputs ? Step::Liveness::kAlways : Step::Liveness::kAllInputs;
@@ -130,6 +150,9 @@ class Compiler {
       if (engine_.config.optimize) pass_knowledge(block, instruction.inputs, is_invariant, instruction.blocks[0]);
       return make_frame(enqueue(std::move(instruction.blocks[0]), true), is_invariant);
     }
+    if (!instruction.blocks.empty() && !can_stay_fused(instruction)) {
+      return make_call(enqueue(std::move(instruction.blocks[0]), false));
+    }
     const auto called = [&](const FunctionRef& callee, size_t first_argument) -> const Program& {
       return function(callee, block, instruction, std::vector(instruction.inputs.size() - first_argument, true),
                       dtypes_of(block, instruction.outputs));
@@ -158,24 +181,47 @@ class Compiler {
     return make_while(test, function(body, block, loop, invariant, dtypes_of(block, loop.outputs)));
   }
 
-  // Null, with the reason noted, if there is none.
-  std::shared_ptr<const Operation> kernel_for(const Block& block, Instruction& instruction, bool prefer_gpu) {
+  // Leaves the step without an operation, and notes the reason, if there is no kernel.
+  void set_kernel(Step& step, const Block& block, Instruction& instruction, bool prefer_gpu) {
     if (!instruction.is_known) {
       missing_.emplace(cat("Op type not registered '", instruction.op, "'"), instruction.name);
-      return nullptr;
+      return;
     }
-    const Placement placement = engine_.placer.place(block, instruction, prefer_gpu);
+    const Placement placement = engine_.placer.place(instruction, prefer_gpu);
     if (!placement.builtin && !placement.kernel) {
       missing_.emplace(engine_.placer.describe_missing_kernel(instruction), instruction.name);
-      return nullptr;
+      return;
     }
-    if (engine_.config.log_device_placement) {
+    if (engine_.config.log_device_placement && instruction.blocks.empty()) {
       std::fprintf(stderr, "%s: (%s): %s\n", instruction.name.c_str(), instruction.op.c_str(),
                    engine_.placer.devices()[placement.device].name.c_str());
     }
-    std::shared_ptr<const Operation> operation = engine_.operation_for(block, instruction, placement);
-    if (instruction.blocks.empty()) return operation;
-    return make_fallback(std::move(operation), enqueue(std::move(instruction.blocks[0]), false));
+    step.device = placement.kernel ? engine_.placer.open(placement.device) : nullptr;
+    if (step.device) card_ = step.device;
+    is_recordable_ &= is_recordable(block, instruction, placement);
+    step.operation = engine_.operation_for(block, instruction, placement);
+    if (!instruction.blocks.empty()) {
+      step.kind = Step::Kind::kFused;
+      step.operation = make_fallback(std::move(step.operation), enqueue(std::move(instruction.blocks[0]), false));
+    } else if (step.device && !instruction.is_stateful) {
+      const Placement otherwise = engine_.placer.place(instruction, false);
+      if (otherwise.device > 0 || !otherwise.kernel) return;
+      step.operation =
+          make_host_fallback(std::move(step.operation), engine_.operation_for(block, instruction, otherwise));
+    }
+  }
+
+  // Whether a fused kernel exists on the one device to which all the instructions that it replaces would go.
+  bool can_stay_fused(const Instruction& fused) const {
+    const Placer& placer = engine_.placer;
+    if (!placer.has_gpu()) return true;
+    try {
+      const int device = placer.place(fused, true).device;
+      return std::ranges::all_of(fused.blocks[0].instructions,
+                                 [&](const Instruction& part) { return placer.place(part, true).device == device; });
+    } catch (const Error&) {
+      return false;
+    }
   }
 
   Engine::State& engine_;
@@ -184,6 +230,8 @@ class Compiler {
   std::deque<Job> queue_;
   std::map<std::pair<std::shared_ptr<const FunctionBody>, std::string>, SharedFunction> functions_;  // by device too
   bool uses_shapes_ = false;
+  bool is_recordable_ = true;
+  Device* card_ = nullptr;
   std::map<std::string, std::string> missing_;  // each reason, with the first node that it applies to
 };
 
@@ -196,11 +244,15 @@ bool Plan::accepts(std::span<const Tensor> arguments) const {
   return true;
 }
 
-std::vector<Tensor> Plan::run(Engine::State& engine, std::span<const Tensor> arguments, int64_t timeout_ms) const {
-  RunState state(engine.threads, engine.config.optimize,
-                 timeout_ms > 0 ? timeout_ms : engine.config.operation_timeout_ms);
-  std::vector<Tensor> inputs(arguments.begin(), arguments.end());
+std::vector<Tensor> Plan::run(Engine::State& engine, std::span<const Tensor> arguments,
+                              const RunSettings& settings) const {
+  const int64_t timeout_ms = settings.timeout_ms > 0 ? settings.timeout_ms : engine.config.operation_timeout_ms;
+  RunState state(engine.threads, engine.config.optimize, timeout_ms);
   std::vector<Tensor> results(programs[0].results.size());
+  const bool may_replay = replayer && settings.results_on_host && !settings.observer && timeout_ms <= 0;
+  if (may_replay && replayer->try_run(arguments, results, engine.threads)) return results;
+  state.observer = settings.observer;
+  std::vector<Tensor> inputs(arguments.begin(), arguments.end());
   try {
     programs[0].run(inputs, results, state);
   } catch (const Error&) {
@@ -208,6 +260,9 @@ std::vector<Tensor> Plan::run(Engine::State& engine, std::span<const Tensor> arg
     throw;
   }
   state.check_devices();
+  for (Tensor& result : results) {
+    if (settings.results_on_host && result.device()) result = copy_to(result, nullptr, &engine.threads);
+  }
   return results;
 }
 

@@ -7,7 +7,6 @@
 #include "graph/graph.h"
 #include "planner/lower.h"
 #include "planner/plan.h"
-#include "runtime/device.h"
 
 namespace runnel {
 namespace {
@@ -127,13 +126,21 @@ Session::Session(std::shared_ptr<Graph> graph, const SessionConfig& config)
 
 Session::~Session() = default;
 
+void Session::observe(std::shared_ptr<const StepObserver> observer) {
+  const std::lock_guard lock(observer_mutex_);
+  observer_.swap(observer);
+}
+
 std::vector<Tensor> Session::run(const RunRequest& request) {
   require(request.feeds.size() == request.feed_values.size(), "each feed needs one value");
   const std::shared_ptr<const Plan> plan = plans_->family_for(*graph_, request)->plan_for(*graph_, engine_, request);
-  std::vector<Tensor> results = plan->run(engine_.state(), request.feed_values, request.timeout_ms);
+  std::unique_lock lock(observer_mutex_);
+  const std::shared_ptr<const StepObserver> observer = observer_;
+  lock.unlock();
+  std::vector<Tensor> results =
+      plan->run(engine_.state(), request.feed_values, {request.timeout_ms, observer.get(), true});
   for (size_t i = 0; i < results.size(); ++i) {
     require(results[i].has_value(), "'", request.fetches[i], "' has no value: it lies on a branch that was not taken");
-    if (results[i].device()) results[i] = copy_to(results[i], nullptr);
   }
   return results;
 }

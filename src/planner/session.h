@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <mutex>
 #include <span>
 #include <vector>
 
@@ -9,6 +10,8 @@
 #include "planner/engine.h"
 
 namespace runnel {
+
+class StepObserver;
 
 struct RunRequest {
   std::span<const Output> feeds = {};
@@ -27,6 +30,8 @@ class Session {
 
   Graph& graph() const { return *graph_; }
   Engine& engine() { return engine_; }
+  // Reports the steps of the runs that start from now on. Null ends that.
+  void observe(std::shared_ptr<const StepObserver> observer);
 
   // Safe from many threads; call it without the graph's lock. The results are on the host, and may share buffers
   // with constants, variables and feeds: `hand_over` makes one fit to leave the library.
@@ -38,6 +43,8 @@ class Session {
   std::shared_ptr<Graph> graph_;
   Engine engine_;
   std::unique_ptr<PlanCache> plans_;
+  std::mutex observer_mutex_;
+  std::shared_ptr<const StepObserver> observer_;
 };
 
 }  // namespace runnel

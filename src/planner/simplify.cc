@@ -36,7 +36,7 @@ bool same_meaning(const Attrs& a, const Attrs& b) {
 bool evaluate(const Block& block, const Instruction& instruction, Engine::State& engine, std::span<Tensor> inputs,
               std::span<Tensor> outputs) {
   try {
-    const Placement placement = engine.placer.place(block, instruction, false);
+    const Placement placement = engine.placer.place(instruction, false);
     if (placement.device != 0 || (!placement.builtin && !placement.kernel)) return false;
     RunState state(engine.threads, false);
     OpCall call{inputs, outputs, state};

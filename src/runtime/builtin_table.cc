@@ -1,5 +1,8 @@
 #include "runtime/builtin_table.h"
 
+#include "runtime/kernel_operation.h"
+#include "runtime/run_state.h"
+
 namespace runnel {
 
 #define RUNNEL_FAMILY(family) void register_##family##_builtins(BuiltinTable& table);
@@ -17,7 +20,27 @@ class FunctionOperation final : public Operation {
   void (*function_)(OpCall&);
 };
 
+class WithHostInputs final : public Operation {
+ public:
+  WithHostInputs(std::unique_ptr<Operation> inner, uint64_t exempt) : inner_(std::move(inner)), exempt_(exempt) {}
+
+  void run(OpCall& call) const override {
+    for (size_t i = 0; i < call.inputs.size(); ++i) {
+      if (!mask_has(exempt_, i)) call.run.bring(call.inputs[i], nullptr);
+    }
+    inner_->run(call);
+  }
+
+ private:
+  std::unique_ptr<Operation> inner_;
+  uint64_t exempt_;
+};
+
 }  // namespace
+
+std::unique_ptr<Operation> BuiltinRow::make(const OpSetup& setup) const {
+  return std::make_unique<WithHostInputs>(create(*this, setup), any_device_inputs);
+}
 
 BuiltinRow& BuiltinRow::any_device(std::initializer_list<int> inputs) {
   for (const int input : inputs) any_device_inputs |= uint64_t{1} << input;

@@ -33,6 +33,11 @@ struct BuiltinRow {
   uint64_t any_device_inputs = 0;  // masks as in RnKernelRow
   DType only_dtype = DType::kInvalid;
   bool writes_variable = false;
+  bool is_recordable = false;  // though stateful, it changes only variables and what its own run has made
+  bool reads_shapes_only = false;
+
+  // The operation first brings its inputs to the host, as far as it needs them there.
+  std::unique_ptr<Operation> make(const OpSetup& setup) const;
 
   // Inputs that may stay on a GPU. All others are brought to the host first.
   BuiltinRow& any_device(std::initializer_list<int> inputs);

@@ -103,10 +103,22 @@ std::unique_ptr<Operation> make_fallback(std::shared_ptr<const Operation> fused,
     try {
       fused->run(call);
     } catch (const Error& error) {
-      if (error.code() != Code::kInvalidArgument) throw;
+      if (error.code() != Code::kInvalidArgument && error.code() != Code::kUnimplemented) throw;
       call.declined = true;
     }
     if (call.declined) unfused.run(call.inputs, call.outputs, call.run);
+  });
+}
+
+std::unique_ptr<Operation> make_host_fallback(std::shared_ptr<const Operation> on_card,
+                                              std::shared_ptr<const Operation> on_host) {
+  return make_operation([on_card = std::move(on_card), on_host = std::move(on_host)](OpCall& call) {
+    try {
+      on_card->run(call);
+    } catch (const Error& error) {
+      if (error.code() != Code::kUnimplemented) throw;
+      on_host->run(call);
+    }
   });
 }
 

@@ -24,6 +24,10 @@ std::unique_ptr<Operation> make_frame(const Program& body, std::vector<bool> is_
 // Runs `unfused` on the same inputs if `fused` declines.
 std::unique_ptr<Operation> make_fallback(std::shared_ptr<const Operation> fused, const Program& unfused);
 
+// Runs `on_host` if `on_card` fails with UNIMPLEMENTED, as it does for the few shapes that only the CPU serves.
+std::unique_ptr<Operation> make_host_fallback(std::shared_ptr<const Operation> on_card,
+                                              std::shared_ptr<const Operation> on_host);
+
 // TensorFlow's truth value: a scalar is true unless zero or empty text; anything else is true unless it has no
 // elements.
 bool truth_of(const Tensor& host_tensor);

@@ -1,38 +1,76 @@
 #include "runtime/device.h"
 
+#include <algorithm>
+#include <cstring>
+
 #include "backend/status.h"
+#include "runtime/derived_forms.h"
+#include "runtime/recorder.h"
+#include "runtime/thread_pool.h"
 
 namespace runnel {
 namespace {
 
-class DeviceBuffer final : public Buffer {
+// One core copies at a fifth of the speed of the bus.
+void copy_on_threads(void* threads, void* target, const void* source, size_t size) {
+  static constexpr size_t kPiece = size_t{128} << 10;
+  struct Job {
+    char* target;
+    const char* source;
+    size_t size;
+  } whole{static_cast<char*>(target), static_cast<const char*>(source), size};
+  const auto copy_piece = [](void* user, int64_t index, int32_t /*worker*/) {
+    const Job& job = *static_cast<Job*>(user);
+    const size_t start = index * kPiece;
+    std::memcpy(job.target + start, job.source + start, std::min(kPiece, job.size - start));
+  };
+  static_cast<ThreadPool*>(threads)->parallel_for(static_cast<int64_t>((size + kPiece - 1) / kPiece), copy_piece,
+                                                  &whole);
+}
+
+}  // namespace
+
+class Device::OwnBuffer final : public Buffer {
  public:
-  DeviceBuffer(Device& device, size_t size) : Buffer(allocate_on(device, size), size, Origin::kOwned, &device) {}
-  ~DeviceBuffer() override { device()->api().deallocate(device()->handle(), data()); }
+  OwnBuffer(Device& device, size_t size) : Buffer(take(device, size), size, Origin::kOwned, &device) {}
+  ~OwnBuffer() override {
+    device()->api_.deallocate(device()->handle_, data());
+    device()->used_ -= size();
+  }
 
  private:
-  static void* allocate_on(Device& device, size_t size) {
+  static void* take(Device& device, size_t size) {
+    const size_t limit = device.memory_limit();
+    size_t used = device.used_;
+    do {
+      if (size > limit || used > limit - size) {
+        fail(Code::kResourceExhausted, "out of GPU memory: ", size, " bytes are needed, and ", used, " of the ", limit,
+             limit < device.memory_bytes_ ? " that per_process_gpu_memory_fraction allows" : " on the card",
+             " are in use");
+      }
+    } while (!device.used_.compare_exchange_weak(used, used + size));
     BoundaryStatus status;
-    void* memory = device.api().allocate(device.handle(), size > 0 ? size : 1, &status);
+    void* memory = device.api_.allocate(device.handle_, size > 0 ? size : 1, &status);
+    if (status.code != 0) device.used_ -= size;
     status.throw_if_failed();
     return memory;
   }
 };
 
-}  // namespace
-
-Device::Device(const RnDeviceApi& api, int ordinal) : api_(api), ordinal_(ordinal) {
+Device::Device(const RnDeviceApi& api, int ordinal, size_t memory_bytes)
+    : api_(api), ordinal_(ordinal), memory_bytes_(memory_bytes), limit_(memory_bytes) {
   BoundaryStatus status;
   handle_ = api.open(ordinal, &status);
   status.throw_if_failed();
 }
 
-BufferRef Device::allocate(size_t size) { return BufferRef(new DeviceBuffer(*this, size)); }
+BufferRef Device::allocate(size_t size) { return BufferRef(new OwnBuffer(*this, size)); }
 
-void Device::copy(void* target, const void* source, size_t size, RnCopyDirection direction) const {
+void Device::copy(void* target, const void* source, size_t size, RnCopyDirection direction, ThreadPool* threads) const {
   if (size == 0) return;
+  const RnHostCopier copier{copy_on_threads, threads};
   BoundaryStatus status;
-  api_.copy(handle_, target, source, size, direction, &status);
+  api_.copy(handle_, target, source, size, direction, threads ? &copier : nullptr, &status);
   status.throw_if_failed();
 }
 
@@ -42,46 +80,82 @@ void Device::synchronize() const {
   status.throw_if_failed();
 }
 
-Tensor allocate_tensor(DType dtype, Dims shape, Device* device) {
-  if (!device || !is_plain(dtype)) return {dtype, std::move(shape)};
-  BufferRef buffer =
-      device->allocate(checked_multiply(element_count(shape), static_cast<int64_t>(element_size(dtype))));
-  return {dtype, std::move(shape), std::move(buffer)};
+void Device::apply_limits() noexcept {
+  const size_t limit = requested_limits_.empty() ? memory_bytes_ : *requested_limits_.begin();
+  if (limit_.exchange(limit) == limit && !requested_limits_.empty()) return;
+  BoundaryStatus ignored;  // a card that has failed says so in the next run
+  api_.hold_at_most(handle_, limit, &ignored);
 }
 
-Tensor copy_to(const Tensor& tensor, Device* device) {
-  Device* source = tensor.device();
-  if (!source && (!device || !is_plain(tensor.dtype()))) return tensor.clone();
-  if (source && device && source != device) return copy_to(copy_to(tensor, nullptr), device);
+DeviceLease::DeviceLease(Device& device, double memory_fraction) : device_(device), limit_(device.memory_bytes_) {
+  if (memory_fraction > 0 && memory_fraction < 1) {
+    limit_ = static_cast<size_t>(memory_fraction * static_cast<double>(limit_));
+  }
+  const std::lock_guard lock(device.mutex_);
+  device.requested_limits_.insert(limit_);
+  device.apply_limits();
+}
+
+DeviceLease::~DeviceLease() {
+  const std::lock_guard lock(device_.mutex_);
+  device_.requested_limits_.erase(device_.requested_limits_.find(limit_));
+  device_.apply_limits();
+}
+
+DeviceRun::DeviceRun(Device& device) : device_(device) {
+  BoundaryStatus status;
+  handle_ = device.api().begin_run(device.handle(), &status);
+  status.throw_if_failed();
+}
+
+void DeviceRun::call(void (*action)(void*, RnStatus*)) const {
+  BoundaryStatus status;
+  action(handle_, &status);
+  status.throw_if_failed();
+}
+
+void DeviceRun::copy_unless_failed(const Tensor& target, const Tensor& source) const {
+  BoundaryStatus status;
+  device_.api().copy_unless_failed(handle_, target.raw(), source.raw(), source.byte_size(), &status);
+  status.throw_if_failed();
+}
+
+Tensor allocate_tensor(DType dtype, Dims shape, Device* device) {
+  if (!device || !is_plain(dtype)) return {dtype, std::move(shape)};
+  const size_t size = checked_multiply(element_count(shape), static_cast<int64_t>(element_size(dtype)));
+  Recorder* recorder = Recorder::current();
+  return {dtype, std::move(shape), recorder ? recorder->allocate(*device, size) : device->allocate(size)};
+}
+
+void copy_into(void* target, Device* device, const Tensor& source, ThreadPool* threads) {
+  Device* origin = source.device();
+  if (!origin && !device) {
+    copy_elements(source.dtype(), source.raw(), target, source.size());
+  } else if (origin && device && origin != device) {
+    const Tensor staged(source.dtype(), source.shape());
+    origin->copy(staged.raw(), source.raw(), source.byte_size(), RN_COPY_TO_HOST, threads);
+    device->copy(target, staged.raw(), source.byte_size(), RN_COPY_TO_DEVICE, threads);
+  } else {
+    const RnCopyDirection direction = !origin ? RN_COPY_TO_DEVICE : device ? RN_COPY_ON_DEVICE : RN_COPY_TO_HOST;
+    (origin ? origin : device)->copy(target, source.raw(), source.byte_size(), direction, threads);
+  }
+}
+
+Tensor copy_to(const Tensor& tensor, Device* device, ThreadPool* threads) {
   Tensor copy = allocate_tensor(tensor.dtype(), tensor.shape(), device);
-  const RnCopyDirection direction = !source ? RN_COPY_TO_DEVICE : device ? RN_COPY_ON_DEVICE : RN_COPY_TO_HOST;
-  (source ? source : device)->copy(copy.raw(), tensor.raw(), tensor.byte_size(), direction);
+  copy_into(copy.raw(), copy.device(), tensor, threads);
   return copy;
 }
 
-Tensor move_to(Tensor tensor, Device* device) {
+Tensor move_to(Tensor tensor, Device* device, ThreadPool* threads) {
   if (tensor.device() == device || !is_plain(tensor.dtype())) return tensor;
-  if (!keeps_derived_forms(tensor)) return copy_to(tensor, device);
-  const std::string key = derived_form_key(tensor, cat("copy on ", device ? device->ordinal() : -1));
-  BufferRef copy = tensor.buffer()->find_derived(key);
-  if (!copy) {
-    copy = tensor.buffer()->keep_derived(key, copy_to(tensor, device).buffer());
-    copy->mark_long_lived();
-  }
-  return {tensor.dtype(), tensor.shape(), std::move(copy)};
-}
-
-bool keeps_derived_forms(const Tensor& tensor) {
-  return tensor.buffer()->is_long_lived() && tensor.buffer()->origin() != Buffer::Origin::kCaller;
-}
-
-std::string derived_form_key(const Tensor& tensor, std::string_view form) {
-  const auto bytes_of = [](const auto* first, size_t count) {
-    return std::string_view(reinterpret_cast<const char*>(first), count * sizeof *first);
-  };
-  const int64_t position[] = {tensor.data<char>() - static_cast<char*>(tensor.buffer()->data()),
-                              static_cast<int64_t>(tensor.dtype()), tensor.rank()};
-  return cat(bytes_of(position, std::size(position)), bytes_of(tensor.shape().data(), tensor.rank()), form);
+  const DerivedForm form(tensor, cat("copy on ", device ? device->ordinal() : -1));
+  if (BufferRef kept = form.find()) return {tensor.dtype(), tensor.shape(), std::move(kept)};
+  Tensor copy = copy_to(tensor, device, threads);
+  if (!form.can_be_kept()) return copy;
+  copy.buffer()->mark_long_lived();
+  tensor.buffer()->release_pages();
+  return {tensor.dtype(), tensor.shape(), form.keep(copy.buffer())};
 }
 
 Tensor hand_over(Tensor tensor) {

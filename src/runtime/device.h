@@ -1,6 +1,9 @@
 // Accelerators as the core sees them. A null Device* is the host.
 #pragma once
 
+#include <atomic>
+#include <mutex>
+#include <set>
 #include <string>
 
 #include "backend/device_abi.h"
@@ -8,37 +11,94 @@
 
 namespace runnel {
 
+class ThreadPool;
+
 // One per card, shared by all sessions and never destroyed. Thread-safe.
 class Device {
  public:
-  Device(const RnDeviceApi& api, int ordinal);
+  Device(const RnDeviceApi& api, int ordinal, size_t memory_bytes);
 
   int ordinal() const { return ordinal_; }
   const RnDeviceApi& api() const { return api_; }
   void* handle() const { return handle_; }
+  size_t memory_limit() const { return limit_.load(std::memory_order_relaxed); }
 
+  // Fails with RESOURCE_EXHAUSTED past the limit.
   BufferRef allocate(size_t size);
-  void copy(void* target, const void* source, size_t size, RnCopyDirection direction) const;
+  // `threads` help with the host's side of a large copy.
+  void copy(void* target, const void* source, size_t size, RnCopyDirection direction,
+            ThreadPool* threads = nullptr) const;
   void synchronize() const;
 
+  std::atomic<uint64_t> replay_count{0};  // nothing else shows that a run was replayed
+
  private:
+  friend class DeviceLease;
+  class OwnBuffer;
+
+  void apply_limits() noexcept;
+
   const RnDeviceApi& api_;
   int ordinal_;
+  size_t memory_bytes_;
+  void* handle_ = nullptr;
+  std::atomic<size_t> used_{0};
+  std::atomic<size_t> limit_;
+  std::mutex mutex_;
+  std::multiset<size_t> requested_limits_;
+};
+
+// A session's use of a card. The process keeps within the smallest fraction that any lease asks for (0 asks for none),
+// and idle memory goes back to the driver when the last lease ends.
+class DeviceLease {
+ public:
+  DeviceLease(Device& device, double memory_fraction);
+  DeviceLease(const DeviceLease&) = delete;
+  DeviceLease& operator=(const DeviceLease&) = delete;
+  ~DeviceLease();
+
+  Device& device() const { return device_; }
+
+ private:
+  Device& device_;
+  size_t limit_;
+};
+
+// One run's record on a card, where kernels leave the errors that they find. See RnDeviceApi.
+class DeviceRun {
+ public:
+  explicit DeviceRun(Device& device);
+  DeviceRun(const DeviceRun&) = delete;
+  DeviceRun& operator=(const DeviceRun&) = delete;
+  ~DeviceRun() { device_.api().end_run(handle_); }
+
+  Device& device() const { return device_; }
+  void* handle() const { return handle_; }
+
+  void check() const { call(device_.api().check_run); }
+  void copy_unless_failed(const Tensor& target, const Tensor& source) const;
+  void start_recording() const { call(device_.api().start_recording); }
+  void finish_recording() const { call(device_.api().finish_recording); }
+  void replay() const { call(device_.api().replay); }
+
+ private:
+  void call(void (*action)(void* run, RnStatus* status)) const;
+
+  Device& device_;
   void* handle_ = nullptr;
 };
 
 // Uninitialised. Strings, resources and variants are always on the host.
 Tensor allocate_tensor(DType dtype, Dims shape, Device* device);
 
+// Assigns the elements of `source` to as many at `target`, which is memory of `device`.
+void copy_into(void* target, Device* device, const Tensor& source, ThreadPool* threads = nullptr);
+
 // The elements in a fresh buffer on `device`.
-Tensor copy_to(const Tensor& tensor, Device* device);
+Tensor copy_to(const Tensor& tensor, Device* device, ThreadPool* threads = nullptr);
 
 // `tensor` itself if it is there already. The copy of a constant or a variable is kept until that is written.
-Tensor move_to(Tensor tensor, Device* device);
-
-// Whether forms derived from this tensor may be kept in its buffer, and the key for one.
-bool keeps_derived_forms(const Tensor& tensor);
-std::string derived_form_key(const Tensor& tensor, std::string_view form);
+Tensor move_to(Tensor tensor, Device* device, ThreadPool* threads = nullptr);
 
 // A host tensor that nothing else refers to, aligned to kBufferAlignment and marked as the caller's.
 Tensor hand_over(Tensor tensor);

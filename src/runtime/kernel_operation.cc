@@ -5,6 +5,7 @@
 #include "backend/attr_transport.h"
 #include "backend/host_inputs.h"
 #include "backend/status.h"
+#include "runtime/derived_forms.h"
 #include "runtime/device.h"
 #include "runtime/resources.h"
 #include "runtime/run_state.h"
@@ -116,22 +117,22 @@ struct HostCall : RnCall {
   }
 
   BufferRef allocate(size_t size) const {
-    return operation.device_ ? operation.device_->allocate(size) : Buffer::allocate(size);
+    if (!operation.device_) return Buffer::allocate(size);
+    return allocate_tensor(DType::kUint8, {static_cast<int64_t>(size)}, operation.device_).buffer();
   }
 
-  const void* derive(const Tensor& source, std::string_view form, size_t size, void (*fill)(void*, void*, RnStatus*),
+  const void* derive(const Tensor& source, std::string_view name, size_t size, void (*fill)(void*, void*, RnStatus*),
                      void* user) {
-    const bool keeps = keeps_derived_forms(source);
-    const std::string key = keeps ? derived_form_key(source, form) : "";
+    const DerivedForm form(source, name);
     // The input keeps its buffer, and so the form, alive and unwritten for the whole call.
-    if (const BufferRef kept = keeps ? source.buffer()->find_derived(key) : BufferRef()) return kept->data();
+    if (const BufferRef kept = form.find()) return kept->data();
     BufferRef buffer = allocate(size);
     BoundaryStatus status;
     fill(user, buffer->data(), &status);
     status.throw_if_failed();
-    if (!keeps) return scratch.emplace_back(std::move(buffer))->data();
+    if (!form.can_be_kept()) return scratch.emplace_back(std::move(buffer))->data();
     source.buffer()->release_pages();
-    return source.buffer()->keep_derived(key, std::move(buffer))->data();
+    return form.keep(std::move(buffer))->data();
   }
 };
 
@@ -171,7 +172,7 @@ void KernelOperation::run(OpCall& call) const {
 
   HostCall host_call{{views, static_cast<int32_t>(call.inputs.size()), static_cast<int32_t>(call.outputs.size()),
                       call.run.threads().thread_count(), 0, node_name_.c_str(), device_ ? device_->handle() : nullptr,
-                      device_ ? call.run.record_on(*device_) : nullptr},
+                      device_ ? call.run.run_on(*device_) : nullptr},
                      *this,
                      call,
                      views + call.inputs.size()};

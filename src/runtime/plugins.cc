@@ -126,7 +126,8 @@ Device& gpu_device(int ordinal) {
   const GpuSupport& support = gpu_support();
   require(ordinal >= 0 && ordinal < std::ssize(support.cards), "there is no GPU ", ordinal);
   const std::lock_guard lock(mutex);
-  return devices->try_emplace(ordinal, *support.plugin->table().devices, ordinal).first->second;
+  return devices->try_emplace(ordinal, *support.plugin->table().devices, ordinal, support.cards[ordinal].memory_bytes)
+      .first->second;
 }
 
 }  // namespace runnel

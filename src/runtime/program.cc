@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "runtime/run_state.h"
+#include "runtime/step_observer.h"
 
 namespace runnel {
 namespace {
@@ -42,7 +43,11 @@ void run_step(const Program& program, const Step& step, Tensor* slots, Tensor* o
   Tensor* outputs = operands + step.operands.size();
   if (all_live || step.liveness == Step::Liveness::kAlways) {
     OpCall call{{operands, step.input_count}, {outputs, step.outputs.size()}, state};
-    step.operation->run(call);
+    if (state.observer && step.kind != Step::Kind::kControl) {
+      state.observer->run_and_report(step, call);
+    } else {
+      step.operation->run(call);
+    }
   }
   for (size_t i = 0; i < step.operands.size(); ++i) operands[i] = {};
   for (size_t i = 0; i < step.outputs.size(); ++i) {
@@ -56,6 +61,8 @@ void run_step(const Program& program, const Step& step, Tensor* slots, Tensor* o
 
 }  // namespace
 
+std::string Step::description() const { return cat("node '", node, "' (", op, ")"); }
+
 void Program::run(std::span<Tensor> argument_values, std::span<Tensor> result_values, RunState& state) const {
   const CallDepth depth(state.call_depth);
   state.check_deadline();
@@ -68,8 +75,8 @@ void Program::run(std::span<Tensor> argument_values, std::span<Tensor> result_va
     try {
       run_step(*this, step, slots.data(), slots.data() + slot_count, state);
     } catch (...) {
-      if (step.description.empty()) throw;
-      rethrow_with_context(step.description);
+      if (step.kind != Step::Kind::kPlain) throw;
+      rethrow_with_context(step.description());
     }
     state.check_deadline();
   }

@@ -24,12 +24,23 @@ struct Step {
     kAllInputs  // one dead operand skips the step, and makes its outputs dead
   };
 
+  enum class Kind : uint8_t {
+    kPlain,
+    kFused,    // its errors come from the unfused steps, with their names
+    kControl,  // it only runs other programs
+  };
+
   std::shared_ptr<const Operation> operation;
   std::vector<Operand> operands;  // the inputs, then guards that count for liveness alone
   size_t input_count = 0;
   std::vector<int> outputs;  // kNoSlot for one that nothing reads
   Liveness liveness = Liveness::kAlways;
-  std::string description;  // for errors; empty if the operation's own steps say enough
+  Kind kind = Kind::kPlain;
+  Device* device = nullptr;
+  std::string node;
+  std::string op;
+
+  std::string description() const;
 };
 
 struct Program {

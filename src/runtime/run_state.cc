@@ -2,56 +2,49 @@
 
 #include <ctime>
 
-#include "backend/status.h"
+#include "base/error.h"
 #include "runtime/device.h"
+#include "runtime/recorder.h"
 
 namespace runnel {
 namespace {
 
-int64_t now_ms() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
-}
+int64_t now_ms() { return monotonic_ns() / 1'000'000; }
 
 }  // namespace
+
+int64_t monotonic_ns() {
+  timespec time{};
+  clock_gettime(CLOCK_MONOTONIC, &time);
+  return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec;
+}
 
 RunState::RunState(ThreadPool& threads, bool reuse_buffers, int64_t timeout_ms)
     : threads_(threads), reuse_buffers_(reuse_buffers) {
   if (timeout_ms > 0 && timeout_ms < INT64_MAX / 2) deadline_ms_ = now_ms() + timeout_ms;
 }
 
-RunState::~RunState() {
-  for (const auto& [device, record] : records_) device->api().end_run(device->handle(), record);
-}
+RunState::~RunState() = default;
 
 void RunState::check_clock() const {
   if (now_ms() > deadline_ms_) fail(Code::kDeadlineExceeded, "the run took longer than its time-out");
 }
 
-void* RunState::record_on(Device& device) {
-  for (const DeviceRecord& entry : records_) {
-    if (entry.device == &device) return entry.record;
+void* RunState::run_on(Device& device) {
+  if (Recorder* recorder = Recorder::current()) return recorder->run_on(device).handle();
+  for (const std::unique_ptr<DeviceRun>& run : device_runs_) {
+    if (&run->device() == &device) return run->handle();
   }
-  records_.reserve(records_.size() + 1);
-  BoundaryStatus status;
-  void* record = device.api().begin_run(device.handle(), &status);
-  status.throw_if_failed();
-  records_.push_back({&device, record});
-  return record;
+  return device_runs_.emplace_back(std::make_unique<DeviceRun>(device))->handle();
 }
 
 void RunState::check_devices() {
-  for (const auto& [device, record] : records_) {
-    BoundaryStatus status;
-    device->api().check_run(device->handle(), record, &status);
-    status.throw_if_failed();
-  }
+  for (const std::unique_ptr<DeviceRun>& run : device_runs_) run->check();
 }
 
 void RunState::transfer(Tensor& tensor, Device* device) {
   if (tensor.device()) check_devices();
-  tensor = move_to(std::move(tensor), device);
+  tensor = move_to(tensor, device, &threads_);
 }
 
 }  // namespace runnel

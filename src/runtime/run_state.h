@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
 #include "base/tensor.h"
@@ -9,7 +10,11 @@
 
 namespace runnel {
 
+class DeviceRun;
+class StepObserver;
 class ThreadPool;
+
+int64_t monotonic_ns();
 
 class RunState {
  public:
@@ -26,8 +31,8 @@ class RunState {
     if (deadline_ms_ != 0) check_clock();
   }
 
-  // This run's record on a device, where kernels leave the errors that they find.
-  void* record_on(Device& device);
+  // The handle of this run on a device, where kernels leave the errors that they find.
+  void* run_on(Device& device);
   // Throws the first such error. Call it before acting on anything that a device computed.
   void check_devices();
   // `move_to`, after that check if the tensor comes from a device.
@@ -36,13 +41,9 @@ class RunState {
   }
 
   int call_depth = 0;
+  const StepObserver* observer = nullptr;
 
  private:
-  struct DeviceRecord {
-    Device* device;
-    void* record;
-  };
-
   void check_clock() const;
   void transfer(Tensor& tensor, Device* device);
 
@@ -50,7 +51,7 @@ class RunState {
   ThreadPool& threads_;
   bool reuse_buffers_;
   int64_t deadline_ms_ = 0;
-  std::vector<DeviceRecord> records_;
+  std::vector<std::unique_ptr<DeviceRun>> device_runs_;
 };
 
 }  // namespace runnel

@@ -1,6 +1,7 @@
 #include "runtime/tensor_sequence.h"
 
 #include "base/error.h"
+#include "runtime/device.h"
 
 namespace runnel {
 namespace {
@@ -10,14 +11,17 @@ constexpr int64_t kMaxItems = int64_t{1} << 26;
 // `counts` holds each item's number of elements.
 Tensor joined(std::span<const Tensor> items, const Dims& counts, DType dtype, Dims shape) {
   bool has_blanks = false;
+  Device* device = nullptr;
   for (const Tensor& item : items) {
     has_blanks |= !item.has_value();
+    if (!device) device = item.device();
     require(!item.has_value() || item.dtype() == dtype, "an item has dtype ", item.dtype(), ", not ", dtype);
   }
-  Tensor result = has_blanks ? Tensor::zeros(dtype, std::move(shape)) : Tensor(dtype, std::move(shape));
+  Tensor result = has_blanks ? move_to(Tensor::zeros(dtype, std::move(shape)), device)
+                             : allocate_tensor(dtype, std::move(shape), device);
   char* target = result.data<char>();
   for (int i = 0; i < counts.size(); ++i) {
-    if (items[i].has_value()) copy_elements(dtype, items[i].raw(), target, counts[i]);
+    if (items[i].has_value()) copy_into(target, device, items[i]);
     target += counts[i] * element_size(dtype);
   }
   return result;

@@ -1,4 +1,4 @@
-// What TensorLists and TensorArrays share: turning host tensors into sequences of items and back.
+// What TensorLists and TensorArrays share: turning tensors into sequences of items and back.
 #pragma once
 
 #include <span>
@@ -8,7 +8,7 @@
 
 namespace runnel {
 
-// An item without a value was never written, and stands for zeros.
+// An item may be on any device. One without a value was never written, and stands for zeros.
 using Items = std::vector<Tensor>;
 
 // Fails on a negative or absurd length.

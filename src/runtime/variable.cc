@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "runtime/device.h"
+#include "runtime/recorder.h"
 
 namespace runnel {
 
@@ -23,10 +24,15 @@ void Variable::require_initialized() const {
 Tensor Variable::read() const {
   const std::lock_guard lock(mutex_);
   require_initialized();
+  if (Recorder* recorder = Recorder::current()) recorder->note_read(*this, value_);
   return value_;
 }
 
 void Variable::assign(Tensor value, bool require_same_shape) {
+  if (Recorder* recorder = Recorder::current()) {
+    const std::lock_guard lock(mutex_);
+    return recorder->assign(*this, value_, value);
+  }
   if (value.buffer()->origin() == Buffer::Origin::kCaller) value = value.clone();
   value.buffer()->mark_long_lived();
   const std::lock_guard lock(mutex_);
@@ -50,6 +56,10 @@ void Variable::reset() {
 
 const Tensor& Variable::writable(Device* device) {
   require_initialized();
+  if (Recorder* recorder = Recorder::current()) {
+    recorder->note_update(*this, value_, device);
+    return value_;
+  }
   ++write_count_;
   if (!value_.is_exclusive() || value_.device() != device) {
     value_ = copy_to(value_, device);

@@ -9,7 +9,7 @@
 namespace runnel {
 
 // Both resource variables and old-style ones. Thread-safe.
-class Variable final : public Object {
+class Variable final : public Object, public std::enable_shared_from_this<Variable> {
  public:
   static constexpr std::string_view kKind = "a variable";
 
@@ -32,6 +32,7 @@ class Variable final : public Object {
   // For updates in place: hold `mutex()` from `writable` to the end of the write.
   std::mutex& mutex() const { return mutex_; }
   const Tensor& writable(Device* device);
+  const Tensor& locked_value() const { return value_; }
 
  private:
   void require_initialized() const;

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "numerics/scalar.h"
+#include "runtime/device.h"
 
 namespace runnel {
 namespace {
@@ -107,9 +108,11 @@ Tensor add_tensors(const Tensor& a, const Tensor& b) {
     }
     return sum;
   }
+  const Tensor left = move_to(a, nullptr);
+  const Tensor right = move_to(b, nullptr);
   dispatch(NumericTypes{}, a.dtype(), [&]<class T>() {
     for (int64_t i = 0; i < a.size(); ++i)
-      sum.data<T>()[i] = narrow<T>(add(widen(a.data<T>()[i]), widen(b.data<T>()[i])));
+      sum.data<T>()[i] = narrow<T>(add(widen(left.data<T>()[i]), widen(right.data<T>()[i])));
   });
   return sum;
 }

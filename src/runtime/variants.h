@@ -46,7 +46,8 @@ Tensor make_variant(T value) {
   return Tensor::from_object(DType::kVariant, std::make_shared<T>(std::move(value)));
 }
 
-// Both take host tensors, and look inside lists, optionals and ragged values. A tensor without a value counts as zeros.
+// Both compute on the host, and look inside lists, optionals and ragged values. A tensor without a value counts as
+// zeros.
 Tensor zeros_like(const Tensor& tensor);
 Tensor add_tensors(const Tensor& a, const Tensor& b);
 

@@ -34,6 +34,36 @@ TEST_F(Sessions, ASessionMayStartBeforeItsNodesAndOutliveItsGraph) {
   EXPECT_EQ(values_of(session.run({}, {two})[0]), Floats{2});
 }
 
+TEST_F(Sessions, AnObserverSeesEachStepWithItsShapesAndDigests) {
+  struct Seen {
+    std::string node;
+    std::string op;
+    int64_t length;
+    uint64_t input;
+    uint64_t output;
+  };
+  std::vector<Seen> steps;
+  const auto observer = [](void* user, const RN_Step* step) {
+    EXPECT_TRUE(contains(step->device, "/device:CPU:0") && step->start_ns > 0 && step->duration_ns >= 0);
+    static_cast<std::vector<Seen>*>(user)->push_back(
+        {step->node, step->op, step->outputs[0].dims[0], step->inputs[0].digest, step->outputs[0].digest});
+  };
+  const Operation x = root.placeholder(TF_INT32, {2});
+  const Operation twice = root.op("Neg", {root.op("Neg", {x}, {}, "once")}, {}, "twice");
+  const Session session(graph);
+  const std::vector<Feed> feeds = {{x, Tensor::of<int32_t>({2}, {3, 4})}};
+  RN_ObserveSteps(session.get(), 1, observer, &steps);
+  session.run(feeds, {twice});
+  RN_ObserveSteps(session.get(), 0, nullptr, nullptr);
+  session.run(feeds, {twice});
+  ASSERT_EQ(steps.size(), 2U);
+  EXPECT_EQ(steps[0].node + " " + steps[1].node + " " + steps[1].op, "once twice Neg");
+  EXPECT_EQ(steps[0].length, 2);
+  EXPECT_EQ(steps[0].output, steps[1].input);
+  EXPECT_EQ(steps[0].input, steps[1].output);
+  EXPECT_NE(steps[0].input, steps[0].output);
+}
+
 TEST_F(Sessions, TheCallersWritesNeverReachAConstantOrAVariable) {
   const Operation constant = scalar(1.F);
   const Operation fed = root.placeholder(TF_FLOAT, {});

@@ -213,18 +213,22 @@ class Pop final : public Operation {
 }  // namespace
 
 void register_tensor_array_builtins(BuiltinTable& table) {
-  table.add<MakeArray>("TensorArrayV3");
-  table.add<ArrayOp<read>>("TensorArrayReadV3");
-  table.add<ArrayOp<write>>("TensorArrayWriteV3");
-  table.add<ArrayOp<size>>("TensorArraySizeV3");
-  table.add<ArrayOp<gradient>>("TensorArrayGradV3");
-  table.add<ArrayOp<gather>>("TensorArrayGatherV3");
-  table.add<ArrayOp<scatter>>("TensorArrayScatterV3");
-  table.add<ArrayOp<concat>>("TensorArrayConcatV3");
-  table.add<ArrayOp<split>>("TensorArraySplitV3");
-  table.add("StackV2", make_stack);
-  table.add("StackPushV2", push).any_device({1});
-  table.add<Pop>("StackPopV2");
+  for (BuiltinRow* row : {
+           &table.add<MakeArray>("TensorArrayV3"),
+           &table.add<ArrayOp<read>>("TensorArrayReadV3").any_device({2}),
+           &table.add<ArrayOp<write>>("TensorArrayWriteV3").any_device({2, 3}),
+           &table.add<ArrayOp<size>>("TensorArraySizeV3").any_device({1}),
+           &table.add<ArrayOp<gradient>>("TensorArrayGradV3").any_device({1}),
+           &table.add<ArrayOp<gather>>("TensorArrayGatherV3").any_device({2}),
+           &table.add<ArrayOp<scatter>>("TensorArrayScatterV3").any_device({2, 3}),
+           &table.add<ArrayOp<concat>>("TensorArrayConcatV3").any_device({1}),
+           &table.add<ArrayOp<split>>("TensorArraySplitV3").any_device({1, 3}),
+           &table.add("StackV2", make_stack),
+           &table.add("StackPushV2", push).any_device({1}),
+           &table.add<Pop>("StackPopV2"),
+       }) {
+    row->is_recordable = true;
+  }
 }
 
 }  // namespace runnel

@@ -119,8 +119,9 @@ void register_value_builtins(BuiltinTable& table) {
   table.add<UnfedPlaceholder>("PlaceholderV2");
   table.add<FakeParam>("FakeParam");
   table.add("Identity", pass_inputs).all_on_any_device();
-  for (const char* op : {"Shape", "ShapeN", "Size"}) table.add<ShapeQuery>(op).all_on_any_device();
-  table.add("Rank", rank).all_on_any_device();
+  for (const char* op : {"Shape", "ShapeN", "Size"})
+    table.add<ShapeQuery>(op).all_on_any_device().reads_shapes_only = true;
+  table.add("Rank", rank).all_on_any_device().reads_shapes_only = true;
   table.add<EnsureShape>("EnsureShape").all_on_any_device();
   table.add<Squeeze>("Squeeze").all_on_any_device();
   table.add("Reshape", reshape).any_device({0});

@@ -100,12 +100,15 @@ void destroy(OpCall& call) {
 }  // namespace
 
 void register_variable_builtins(BuiltinTable& table) {
-  for (const char* op : {"VarHandleOp", "Variable", "VariableV2"}) table.add<VariableHandle>(op);
-  table.add<Read>("ReadVariableOp");
-  for (const char* op : {"AssignVariableOp", "Assign"}) table.add<Assign>(op).any_device({1}).writes_variable = true;
+  for (const char* op : {"VarHandleOp", "Variable", "VariableV2"}) table.add<VariableHandle>(op).is_recordable = true;
+  table.add<Read>("ReadVariableOp").is_recordable = true;
+  for (const char* op : {"AssignVariableOp", "Assign"}) {
+    BuiltinRow& row = table.add<Assign>(op).any_device({1});
+    row.writes_variable = row.is_recordable = true;
+  }
   for (const char* op : {"VarIsInitializedOp", "IsVariableInitialized"}) table.add(op, is_initialized);
   for (const char* op : {"CountUpTo", "ResourceCountUpTo"}) table.add<CountUpTo>(op).writes_variable = true;
-  table.add<VariableShape>("VariableShape");
+  table.add<VariableShape>("VariableShape").is_recordable = true;
   table.add("DestroyResourceOp", destroy).writes_variable = true;
 }
 

@@ -1,5 +1,7 @@
 #include "kernels/cuda/device/card.h"
 
+#include "kernels/cuda/device/staging.h"
+
 namespace runnel::cuda {
 namespace {
 
@@ -10,14 +12,22 @@ bool is_pinned(const void* host_memory) {
   return attributes.type != cudaMemoryTypeUnregistered;
 }
 
-// The runtime remembers a failure until it is asked, and would blame the next launch for it.
-void forget_last_error() { static_cast<void>(cudaGetLastError()); }
+thread_local cudaStream_t recording_stream = nullptr;
+
+void refuse_while_recording() {
+  if (recording_stream) fail(Code::kFailedPrecondition, "a recording cannot wait for the card, or involve the host");
+}
 
 }  // namespace
 
+// The runtime remembers a failure until it is asked, and would blame the next launch for it.
+void ignore(cudaError_t result) noexcept {
+  if (result != cudaSuccess) static_cast<void>(cudaGetLastError());
+}
+
 void check(cudaError_t result, const char* action) {
   if (result == cudaSuccess) return;
-  forget_last_error();
+  ignore(result);
   fail(result == cudaErrorMemoryAllocation ? Code::kResourceExhausted : Code::kInternal, "CUDA failed while ", action,
        ": ", cudaGetErrorString(result));
 }
@@ -39,31 +49,39 @@ Card::Card(int ordinal) : ordinal_(ordinal), multiprocessors_(card_attribute(ord
   properties.location.id = ordinal;
   check(cudaMemPoolCreate(&pool_, &properties), "creating a memory pool");
   // Otherwise every wait would return the free memory to the driver, and the next run would map it again.
-  uint64_t keep_everything = UINT64_MAX;
-  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &keep_everything), "creating a memory pool");
+  hold_at_most(SIZE_MAX);
+  uploads_ = new Staging;
+  downloads_ = new Staging;
 }
 
-cudaStream_t Card::stream() const {
+cudaStream_t Card::own_stream() const {
   check(cudaSetDevice(ordinal_), "selecting a card");
   return stream_;
 }
+
+cudaStream_t Card::stream() const {
+  cudaStream_t own = own_stream();
+  return recording_stream ? recording_stream : own;
+}
+
+void Card::divert_this_thread(cudaStream_t recording) noexcept { recording_stream = recording; }
 
 void* Card::allocate(size_t size) const {
   void* memory = nullptr;
   if (size == 0) return memory;
   size_t free_bytes = 0;
   size_t total_bytes = 0;
-  cudaError_t result = cudaMallocFromPoolAsync(&memory, size, pool_, stream());
+  cudaError_t result = cudaMallocFromPoolAsync(&memory, size, pool_, own_stream());
   if (result == cudaErrorMemoryAllocation) {
     // The pool may hold enough, in pieces that are too small.
-    forget_last_error();
+    ignore(result);
     synchronize();
     check(cudaMemPoolTrimTo(pool_, 0), "releasing memory");
     check(cudaMemGetInfo(&free_bytes, &total_bytes), "measuring free memory");
     result = cudaMallocFromPoolAsync(&memory, size, pool_, stream_);
   }
   if (result == cudaErrorMemoryAllocation) {
-    forget_last_error();
+    ignore(result);
     fail(Code::kResourceExhausted, "out of GPU memory: ", size, " bytes are needed, and ", free_bytes, " of ",
          total_bytes, " are free");
   }
@@ -72,25 +90,47 @@ void* Card::allocate(size_t size) const {
 }
 
 void Card::deallocate(void* memory) const noexcept {
-  // This fails only once the context is lost or the process is exiting, and then the memory is gone anyway.
-  if (memory && (cudaSetDevice(ordinal_) != cudaSuccess || cudaFreeAsync(memory, stream_) != cudaSuccess)) {
-    forget_last_error();
-  }
+  if (!memory) return;
+  // These fail only once the context is lost or the process is exiting, and then the memory is gone anyway.
+  ignore(cudaSetDevice(ordinal_));
+  ignore(cudaFreeAsync(memory, stream_));
 }
 
-void Card::copy(void* target, const void* source, size_t size, RnCopyDirection direction) const {
+void Card::hold_at_most(size_t size) const {
+  uint64_t threshold = size;
+  check(cudaMemPoolSetAttribute(pool_, cudaMemPoolAttrReleaseThreshold, &threshold), "limiting memory");
+  synchronize();
+  check(cudaMemPoolTrimTo(pool_, 0), "releasing memory");
+}
+
+void Card::copy(void* target, const void* source, size_t size, RnCopyDirection direction,
+                const RnHostCopier* copier) const {
   if (size == 0) return;
-  const cudaMemcpyKind kind = direction == RN_COPY_TO_DEVICE ? cudaMemcpyHostToDevice
-                              : direction == RN_COPY_TO_HOST ? cudaMemcpyDeviceToHost
-                                                             : cudaMemcpyDeviceToDevice;
-  check(cudaMemcpyAsync(target, source, size, kind, stream()), "copying memory");
-  if (direction == RN_COPY_TO_HOST || (direction == RN_COPY_TO_DEVICE && is_pinned(source))) synchronize();
+  const auto queue = [&](cudaMemcpyKind kind) {
+    check(cudaMemcpyAsync(target, source, size, kind, stream()), "copying memory");
+  };
+  if (direction == RN_COPY_ON_DEVICE) return queue(cudaMemcpyDeviceToDevice);
+  refuse_while_recording();
+  own_stream();  // examining memory would otherwise open the first card
+  const bool is_upload = direction == RN_COPY_TO_DEVICE;
+  const bool is_direct = is_pinned(is_upload ? source : target);
+  if (is_direct || size < Staging::kSmallestCopy) {
+    queue(is_upload ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost);
+    if (is_direct || !is_upload) synchronize();
+  } else if (is_upload) {
+    uploads_->upload(stream(), target, source, size, copier);
+  } else {
+    downloads_->download(stream(), target, source, size, copier);
+  }
 }
 
 void Card::fill_bytes(void* target, unsigned char value, size_t size) const {
   if (size != 0) check(cudaMemsetAsync(target, value, size, stream()), "filling memory");
 }
 
-void Card::synchronize() const { check(cudaStreamSynchronize(stream()), "running queued work"); }
+void Card::synchronize() const {
+  refuse_while_recording();
+  check(cudaStreamSynchronize(stream()), "running queued work");
+}
 
 }  // namespace runnel::cuda

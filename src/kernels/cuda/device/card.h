@@ -8,8 +8,12 @@
 
 namespace runnel::cuda {
 
+class Staging;
+
 // Throws unless a CUDA call succeeded. `action` completes "CUDA failed while ...".
 void check(cudaError_t result, const char* action);
+// For clean-up, which has nobody to tell.
+void ignore(cudaError_t result) noexcept;
 
 int card_attribute(int ordinal, cudaDeviceAttr attribute);
 
@@ -22,23 +26,32 @@ class Card {
   Card& operator=(const Card&) = delete;
 
   int multiprocessors() const { return multiprocessors_; }
-  // Also makes this the calling thread's current card, as a launch on the stream requires.
+  // Also makes this the calling thread's current card, as a launch on the stream requires. Ask anew for each call of a
+  // kernel: a thread that is recording has a stream of its own.
   cudaStream_t stream() const;
+  // Sends the calling thread's work to a stream that is being captured, or with null to the card's again.
+  static void divert_this_thread(cudaStream_t recording) noexcept;
 
   // Aligned to 256 bytes. Fails with RESOURCE_EXHAUSTED, and leaves the card usable, if there is not enough.
   void* allocate(size_t size) const;
   void deallocate(void* memory) const noexcept;
+  void hold_at_most(size_t size) const;
 
   // The host side is free to be read or reused on return.
-  void copy(void* target, const void* source, size_t size, RnCopyDirection direction) const;
+  void copy(void* target, const void* source, size_t size, RnCopyDirection direction,
+            const RnHostCopier* copier = nullptr) const;
   void fill_bytes(void* target, unsigned char value, size_t size) const;
   void synchronize() const;
 
  private:
+  cudaStream_t own_stream() const;
+
   int ordinal_;
   int multiprocessors_;
   cudaStream_t stream_ = nullptr;
   cudaMemPool_t pool_ = nullptr;
+  Staging* uploads_ = nullptr;
+  Staging* downloads_ = nullptr;
 };
 
 inline const Card& card_of(const KernelContext& context) { return *static_cast<const Card*>(context.device()); }

@@ -13,7 +13,12 @@ namespace {
 // CUDA's ordinals of the cards that this build can use. Asking creates no context, and so takes no card's memory.
 std::vector<int> find_usable_cards() {
   int count = 0;
-  if (const cudaError_t result = cudaGetDeviceCount(&count); result != cudaSuccess) {
+  const cudaError_t result = cudaGetDeviceCount(&count);
+  if (int driver = 0; result == cudaErrorInsufficientDriver && cudaDriverGetVersion(&driver) == cudaSuccess) {
+    fail(Code::kUnavailable, "the NVIDIA driver supports CUDA ", driver / 1000, '.', driver % 1000 / 10,
+         ", but the plug-in was built with CUDA ", CUDART_VERSION / 1000, "; update the driver, or rebuild Runnel");
+  }
+  if (result != cudaSuccess) {
     fail(Code::kUnavailable, "CUDA ", CUDART_VERSION / 1000, " found no card: ", cudaGetErrorString(result));
   }
   std::vector<int> usable;
@@ -42,6 +47,7 @@ int cuda_ordinal(int32_t ordinal) {
 }
 
 Card& as_card(void* device) { return *static_cast<Card*>(device); }
+Run& as_run(void* run) { return *static_cast<Run*>(run); }
 
 int32_t count(RnStatus* status) {
   return guarded(status, [] { return static_cast<int32_t>(usable_cards().size()); });
@@ -66,29 +72,54 @@ void* allocate(void* device, size_t size, RnStatus* status) {
 
 void deallocate(void* device, void* memory) { as_card(device).deallocate(memory); }
 
-void copy(void* device, void* target, const void* source, size_t size, int32_t direction, RnStatus* status) {
-  guarded(status, [&] { as_card(device).copy(target, source, size, static_cast<RnCopyDirection>(direction)); });
+void hold_at_most(void* device, size_t size, RnStatus* status) {
+  guarded(status, [&] { as_card(device).hold_at_most(size); });
+}
+
+void copy(void* device, void* target, const void* source, size_t size, int32_t direction, const RnHostCopier* copier,
+          RnStatus* status) {
+  guarded(status, [&] { as_card(device).copy(target, source, size, static_cast<RnCopyDirection>(direction), copier); });
+}
+
+void synchronize(void* device, RnStatus* status) {
+  guarded(status, [&] { as_card(device).synchronize(); });
 }
 
 void* begin_run(void* device, RnStatus* status) {
   return guarded(status, [&] { return new Run(as_card(device)); });
 }
 
-void check_run(void* /*device*/, void* run, RnStatus* status) {
-  guarded(status, [&] { static_cast<Run*>(run)->throw_if_failed(); });
+void copy_unless_failed(void* run, void* target, const void* source, size_t size, RnStatus* status) {
+  guarded(status, [&] { as_run(run).copy_unless_failed(target, source, size); });
 }
 
-void end_run(void* /*device*/, void* run) { delete static_cast<Run*>(run); }
+void end_run(void* run) { delete &as_run(run); }
 
-void synchronize(void* device, RnStatus* status) {
-  guarded(status, [&] { as_card(device).synchronize(); });
+template <void (Run::*kAction)()>
+void on_run(void* run, RnStatus* status) {
+  guarded(status, [&] { (as_run(run).*kAction)(); });
 }
 
 }  // namespace
 
 const RnDeviceApi& device_api() {
-  static constexpr RnDeviceApi kApi = {count, describe,  open,      allocate, deallocate,
-                                       copy,  begin_run, check_run, end_run,  synchronize};
+  static constexpr RnDeviceApi kApi = {
+      .count = count,
+      .describe = describe,
+      .open = open,
+      .synchronize = synchronize,
+      .allocate = allocate,
+      .deallocate = deallocate,
+      .hold_at_most = hold_at_most,
+      .copy = copy,
+      .begin_run = begin_run,
+      .check_run = on_run<&Run::throw_if_failed>,
+      .copy_unless_failed = copy_unless_failed,
+      .end_run = end_run,
+      .start_recording = on_run<&Run::start_recording>,
+      .finish_recording = on_run<&Run::finish_recording>,
+      .replay = on_run<&Run::replay>,
+  };
   return kApi;
 }
 

@@ -27,21 +27,35 @@ ErrorSite Run::add_site(const char* node_name, ErrorWording wording) {
     record_ = static_cast<ErrorRecord*>(card_.allocate(sizeof(ErrorRecord)));
     card_.fill_bytes(record_, 0, sizeof(ErrorRecord));
   }
-  if (unread_sites_.size() == kMaxUnreadSites) read_record();
-  unread_sites_.push_back({node_name, std::move(wording)});
-  return {record_, static_cast<unsigned>(unread_sites_.size())};
+  if (sites_.size() == kMaxUnreadSites) read_record();
+  sites_.push_back({node_name, std::move(wording)});
+  has_unread_sites_ = true;
+  return {record_, static_cast<unsigned>(sites_.size())};
 }
 
 void Run::read_record() {
-  if (!unread_sites_.empty() && !failure_) {
+  if (has_unread_sites_ && !failure_) {
     ErrorRecord record{};
     card_.copy(&record, record_, sizeof record, RN_COPY_TO_HOST);
     if (record.site != 0) {
-      const Site& site = unread_sites_.at(record.site - 1);
+      const Site& site = sites_.at(record.site - 1);
       failure_ = cat("node '", site.node_name, "': ", site.wording(reported_position(record), reported_value(record)));
     }
   }
-  unread_sites_.clear();
+  has_unread_sites_ = false;
+  if (!recording_) sites_.clear();
+}
+
+Recording& Run::recording() {
+  if (!recording_) fail(Code::kInternal, "this run was not recorded");
+  return *recording_;
+}
+
+// The recording clears the record itself, before its first site.
+void Run::replay() {
+  failure_.reset();
+  has_unread_sites_ = !sites_.empty();
+  recording().launch();
 }
 
 void Run::throw_if_failed() {

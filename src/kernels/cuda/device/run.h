@@ -1,4 +1,4 @@
-// The host's side of a run's deferred errors; see errors.h.
+// The host's side of a run: its deferred errors (see errors.h), and its work if that was recorded.
 #pragma once
 
 #include <optional>
@@ -7,6 +7,7 @@
 
 #include "kernels/cuda/device/card.h"
 #include "kernels/cuda/device/errors.h"
+#include "kernels/cuda/device/recording.h"
 
 namespace runnel::cuda {
 
@@ -19,8 +20,13 @@ class Run {
   ~Run() { card_.deallocate(record_); }
 
   ErrorSite add_site(const char* node_name, ErrorWording wording);
-  RunGuard guard() const { return {unread_sites_.empty() && !failure_ ? nullptr : record_}; }
+  RunGuard guard() const { return {!has_unread_sites_ && !failure_ ? nullptr : record_}; }
   void throw_if_failed();
+  void copy_unless_failed(void* target, const void* source, size_t size) const;
+
+  void start_recording() { recording_.emplace(card_); }
+  void finish_recording() { recording().finish(); }
+  void replay();
 
  private:
   struct Site {
@@ -29,11 +35,14 @@ class Run {
   };
 
   void read_record();
+  Recording& recording();
 
   const Card& card_;
   ErrorRecord* record_ = nullptr;  // on the card
-  std::vector<Site> unread_sites_;
+  std::vector<Site> sites_;
+  bool has_unread_sites_ = false;
   std::optional<std::string> failure_;
+  std::optional<Recording> recording_;
 };
 
 }  // namespace runnel::cuda
