@@ -1,5 +1,6 @@
 // Sorted, unsorted and sparse segment reductions, and the gradients of the sparse ones.
 #include "backend/kernel_table.h"
+#include "geometry/gathered_sum.h"
 #include "kernels/cpu/segment/reduce.h"
 #include "numerics/segment_ops.h"
 
@@ -31,8 +32,7 @@ struct GatheredSegmentSum {
     const TensorView data = context.input(0);
     const TensorView indices = context.input(1);
     const TensorView ids = context.input(3);
-    if (data.rank() == 0 || indices.rank() != 1 || ids.shape() != indices.shape()) return context.decline();
-    if (!IndexTypes::kSet.contains(indices.dtype())) return context.decline();
+    if (!gathers_a_row_per_id(context)) return context.decline();
     Dims shape = data.shape();
     shape[0] = context.input(4).to_int("num_segments");
     if (shape[0] > ids.size() || element_count(shape) == 0) return context.decline();  // not worth a group per segment
