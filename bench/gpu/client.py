@@ -24,6 +24,8 @@ DTYPES = {
 }
 TORCH_DTYPES = {code: dtype for dtype, code in DTYPES.items()}
 UNKNOWN_SHAPE = torch.Size([-1])
+CPU = "/device:CPU:0"
+NO_GPUS = b"\x0a\x07\x0a\x03GPU\x10\x00"  # a ConfigProto with device_count {"GPU": 0}
 
 
 class Library(CApi):
@@ -48,11 +50,11 @@ class Variable:
     value: Output
 
 
-Attribute: TypeAlias = bool | int | str | list[int] | torch.Size | torch.dtype | torch.Tensor
+Attribute: TypeAlias = bool | int | float | str | list[int] | torch.Size | torch.dtype | torch.Tensor
 
 
 class Graph:
-    """A graph with its session. Every node is pinned to the GPU, so none can fall back to the CPU unnoticed."""
+    """A graph with its session. Nodes are pinned to `device`, so that none can fall back to the CPU unnoticed."""
 
     def __init__(self, library: Library, device: str = "/device:GPU:0") -> None:
         self._library = library
@@ -60,6 +62,8 @@ class Graph:
         self._node_count = 0
         self._graph = library.NewGraph()
         options = library.NewSessionOptions()
+        if device == CPU:
+            library.SetConfig(options, NO_GPUS, len(NO_GPUS), library.status)
         self._session = library.NewSession(self._graph, options, library.status)
         library.DeleteSessionOptions(options)
         library.check()
@@ -87,6 +91,31 @@ class Graph:
         operation = library.FinishOperation(node, library.status)
         library.check()
         return Output(operation, 0)
+
+    def gradients(self, loss: Output, values: Sequence[Output]) -> list[Output]:
+        results = (Output * len(values))()
+        library = self._library
+        library.AddGradients(
+            self._graph, c_array(Output, [loss]), 1, c_array(Output, values), len(values), None, library.status, results
+        )
+        library.check()
+        return list(results)
+
+    def call(
+        self, feeds: Sequence[tuple[Output, torch.Tensor]], fetch: Output, targets: Sequence[Output] = ()
+    ) -> Callable[[], torch.Tensor]:
+        """A function that runs from host memory to host memory. Its result is valid until it is called again."""
+        library = self._library
+        tensors = [(output, library.new_tensor(value)) for output, value in feeds]
+        results: list[int] = []
+
+        def run() -> torch.Tensor:
+            if results:
+                library.DeleteTensor(results.pop())
+            results.extend(self._run(targets, tensors, [fetch]))
+            return library.elements(results[0])
+
+        return run
 
     def constant(self, value: torch.Tensor) -> Output:
         return self.op("Const", dtype=value.dtype, value=value)
@@ -128,6 +157,8 @@ class Graph:
                 library.SetAttrBool(node, name, value)
             case int():
                 library.SetAttrInt(node, name, value)
+            case float():
+                library.SetAttrFloat(node, name, value)
             case str():
                 library.SetAttrString(node, name, value.encode(), len(value.encode()))
             case list():

@@ -1,0 +1,130 @@
+"""The two training workloads, for Runnel and for PyTorch. A step takes its batch from the host and gives the loss."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import torch
+from client import Graph, Output, Variable
+from networks import FLOAT, ints, scalar
+from torch import Tensor
+from torch.nn import functional
+
+Step: TypeAlias = Callable[[], Tensor]
+
+
+def initial_weight(*shape: int) -> Tensor:
+    return torch.randn(shape) * torch.Size(shape[:-1]).numel() ** -0.5
+
+
+def zipf(count: int, limit: int) -> Tensor:
+    ranks = torch.multinomial(torch.arange(1, limit + 1, device="cpu") ** -1.1, count, replacement=True)
+    return torch.randperm(limit, dtype=torch.int32, device="cpu")[ranks]
+
+
+def pytorch_step(optimizer: torch.optim.Optimizer, loss_of_batch: Step) -> Step:
+    def step() -> Tensor:
+        optimizer.zero_grad()
+        loss = loss_of_batch()
+        loss.backward()
+        optimizer.step()
+        return loss.detach().cpu()
+
+    return step
+
+
+def adam_updates(
+    graph: Graph, loss: Output, variables: list[Variable], initial: list[Tensor], rate: float
+) -> list[Output]:
+    betas = (0.9, 0.999)
+    powers = [graph.variable(torch.tensor(beta)) for beta in betas]
+    settings = [power.value for power in powers] + [scalar(graph, value) for value in (rate, *betas, 1e-8)]
+    updates = []
+    gradients = graph.gradients(loss, [variable.value for variable in variables])
+    for variable, value, gradient in zip(variables, initial, gradients, strict=True):
+        moments = [graph.variable(torch.zeros_like(value)).handle for _ in range(2)]
+        updates.append(graph.op("ResourceApplyAdam", variable.handle, *moments, *settings, gradient))
+    for power, beta in zip(powers, betas, strict=True):
+        updates.append(graph.op("AssignVariableOp", power.handle, graph.op("Mul", power.value, scalar(graph, beta))))
+    return updates
+
+
+class CnnTraining:
+    """Three convolutions with pooling, on 64 images of 32 by 32, with Adam."""
+
+    name = "cnn_training"
+    rate = 1e-5
+
+    def __init__(self) -> None:
+        self.images = torch.randn(64, 32, 32, 3, device="cpu")
+        self.labels = torch.randint(10, (64,), device="cpu")
+        self.weights = [initial_weight(3, 3, *channels) for channels in ((3, 32), (32, 64), (64, 128))]
+        self.weights.append(initial_weight(2048, 10))
+
+    def runnel(self, graph: Graph) -> Step:
+        images, labels = graph.op("Placeholder", dtype=FLOAT), graph.op("Placeholder", dtype=torch.int64)
+        variables = [graph.variable(value) for value in self.weights]
+        x = images
+        for kernel in variables[:-1]:
+            x = graph.op("Relu", graph.op("Conv2D", x, kernel.value, strides=[1, 1, 1, 1], padding="SAME"))
+            x = graph.op("MaxPool", x, ksize=[1, 3, 3, 1], strides=[1, 2, 2, 1], padding="SAME")
+        logits = graph.op("MatMul", graph.op("Reshape", x, ints(graph, [64, -1])), variables[-1].value)
+        loss = graph.op("Mean", graph.op("SparseSoftmaxCrossEntropyWithLogits", logits, labels), ints(graph, [0]))
+        updates = adam_updates(graph, loss, variables, self.weights, self.rate)
+        return graph.call([(images, self.images), (labels, self.labels)], loss, updates)
+
+    def pytorch(self, layout: torch.memory_format) -> Step:
+        kernels = [
+            value.permute(3, 2, 0, 1).clone(memory_format=layout).requires_grad_() for value in self.weights[:-1]
+        ]
+        dense = self.weights[-1].clone().requires_grad_()
+
+        def loss() -> Tensor:
+            x, labels = self.images.cuda().permute(0, 3, 1, 2).contiguous(memory_format=layout), self.labels.cuda()
+            for kernel in kernels:
+                x = functional.max_pool2d(functional.conv2d(x, kernel, padding=1).relu(), 3, 2, ceil_mode=True)
+            return functional.cross_entropy(x.permute(0, 2, 3, 1).flatten(1) @ dense, labels)
+
+        return pytorch_step(torch.optim.Adam([*kernels, dense], self.rate), loss)
+
+
+class GraphNetworkTraining:
+    """Two rounds of message passing over 200,000 skewed edges between 20,000 nodes, with gradient descent."""
+
+    name = "graph_network_training"
+    rate = 1e-4
+    nodes = 20_000
+
+    def __init__(self) -> None:
+        self.batch = [torch.randn(self.nodes, 64, device="cpu"), zipf(200_000, self.nodes), zipf(200_000, self.nodes)]
+        self.weights = [initial_weight(64, 64) for _ in range(2)]
+
+    def runnel(self, graph: Graph) -> Step:
+        feeds = [(graph.op("Placeholder", dtype=value.dtype), value) for value in self.batch]
+        x, sources, targets = (feed for feed, _ in feeds)
+        variables = [graph.variable(value) for value in self.weights]
+        nodes = ints(graph, self.nodes)
+        ones = graph.op("Fill", graph.op("Shape", targets), scalar(graph, 1.0))
+        counts = graph.op("Reshape", graph.op("UnsortedSegmentSum", ones, targets, nodes), ints(graph, [-1, 1]))
+        counts = graph.op("Maximum", counts, scalar(graph, 1.0))
+        for variable in variables:
+            messages = graph.op("GatherV2", graph.op("MatMul", x, variable.value), sources, ints(graph, 0))
+            x = graph.op("Relu", graph.op("RealDiv", graph.op("UnsortedSegmentSum", messages, targets, nodes), counts))
+        loss = graph.op("Mean", graph.op("Mul", x, x), ints(graph, [0, 1]))
+        gradients = graph.gradients(loss, [variable.value for variable in variables])
+        updates = [
+            graph.op("ResourceApplyGradientDescent", variable.handle, scalar(graph, self.rate), gradient)
+            for variable, gradient in zip(variables, gradients, strict=True)
+        ]
+        return graph.call(feeds, loss, updates)
+
+    def pytorch(self, layout: torch.memory_format) -> Step:
+        weights = [value.clone().requires_grad_() for value in self.weights]
+
+        def loss() -> Tensor:
+            x, sources, targets = (value.cuda() for value in self.batch)
+            counts = x.new_zeros(self.nodes).index_add_(0, targets, x.new_ones(len(targets))).clamp_(min=1)[:, None]
+            for value in weights:
+                x = (torch.zeros_like(x).index_add_(0, targets, (x @ value).index_select(0, sources)) / counts).relu()
+            return (x * x).mean()
+
+        return pytorch_step(torch.optim.SGD(weights, self.rate), loss)
