@@ -1,5 +1,6 @@
 #include "base/buffer.h"
 
+#include <memory>
 #include <string>
 #include <utility>
 
@@ -14,6 +15,23 @@ class HostBuffer final : public Buffer {
   ~HostBuffer() override { free_host_memory(data(), size()); }
 };
 
+// The elements follow the buffer in one allocation, which halves the cost of the many small tensors of a run.
+class SmallBuffer final : public Buffer {
+ public:
+  static constexpr size_t kMaxSize = size_t{16} << 10;
+
+  static SmallBuffer* make(size_t size) {
+    void* block = ::operator new(sizeof(SmallBuffer) + kBufferAlignment - 1 + size);
+    void* elements = static_cast<char*>(block) + sizeof(SmallBuffer);
+    size_t room = kBufferAlignment - 1 + size;
+    return new (block) SmallBuffer(std::align(kBufferAlignment, size, elements, room), size);
+  }
+  static void operator delete(void* block) { ::operator delete(block); }  // NOLINT(misc-new-delete-overloads)
+
+ private:
+  SmallBuffer(void* elements, size_t size) : Buffer(elements, size, Origin::kOwned) {}
+};
+
 }  // namespace
 
 // A list that only grows while the buffer is shared, so readers need no lock.
@@ -25,7 +43,10 @@ struct Buffer::Derived {
 
 Buffer::~Buffer() { drop_derived(); }
 
-BufferRef Buffer::allocate(size_t size) { return BufferRef(new HostBuffer(size)); }
+BufferRef Buffer::allocate(size_t size) {
+  if (size <= SmallBuffer::kMaxSize) return BufferRef(SmallBuffer::make(size));
+  return BufferRef(new HostBuffer(size));
+}
 
 BufferRef Buffer::find_derived(std::string_view key) const {
   BufferRef oldest;

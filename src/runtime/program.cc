@@ -24,6 +24,12 @@ class CallDepth {
   int& depth_;
 };
 
+// Quicker than assigning an empty tensor.
+void clear(Tensor& tensor) {
+  std::destroy_at(&tensor);
+  std::construct_at(&tensor);
+}
+
 void load(const Program& program, const Operand& operand, Tensor* slots, Tensor& target) {
   if (operand.slot == kNoSlot) {
     target = program.constants[operand.constant];
@@ -49,10 +55,10 @@ void run_step(const Program& program, const Step& step, Tensor* slots, Tensor* o
       step.operation->run(call);
     }
   }
-  for (size_t i = 0; i < step.operands.size(); ++i) operands[i] = {};
+  for (size_t i = 0; i < step.operands.size(); ++i) clear(operands[i]);
   for (size_t i = 0; i < step.outputs.size(); ++i) {
     if (step.outputs[i] == kNoSlot) {
-      outputs[i] = {};
+      clear(outputs[i]);
     } else {
       slots[step.outputs[i]] = std::move(outputs[i]);
     }
@@ -66,21 +72,21 @@ std::string Step::description() const { return cat("node '", node, "' (", op, ")
 void Program::run(std::span<Tensor> argument_values, std::span<Tensor> result_values, RunState& state) const {
   const CallDepth depth(state.call_depth);
   state.check_deadline();
-  std::vector<Tensor> slots(slot_count + widest_step);
+  Tensor* slots = state.slots(slot_count + widest_step);
   for (size_t i = 0; i < arguments.size(); ++i) {
     Tensor value = std::move(argument_values[i]);
     if (arguments[i] != kNoSlot) slots[arguments[i]] = std::move(value);
   }
   for (const Step& step : steps) {
     try {
-      run_step(*this, step, slots.data(), slots.data() + slot_count, state);
+      run_step(*this, step, slots, slots + slot_count, state);
     } catch (...) {
       if (step.kind != Step::Kind::kPlain) throw;
       rethrow_with_context(step.description());
     }
     state.check_deadline();
   }
-  for (size_t i = 0; i < results.size(); ++i) load(*this, results[i], slots.data(), result_values[i]);
+  for (size_t i = 0; i < results.size(); ++i) load(*this, results[i], slots, result_values[i]);
 }
 
 }  // namespace runnel

@@ -30,6 +30,13 @@ void RunState::check_clock() const {
   if (now_ms() > deadline_ms_) fail(Code::kDeadlineExceeded, "the run took longer than its time-out");
 }
 
+Tensor* RunState::slots(size_t count) {
+  if (std::ssize(slots_by_depth_) < call_depth) slots_by_depth_.resize(call_depth);
+  std::vector<Tensor>& slots = slots_by_depth_[call_depth - 1];
+  if (slots.size() < count) slots.resize(count);
+  return slots.data();
+}
+
 void* RunState::run_on(Device& device) {
   if (Recorder* recorder = Recorder::current()) return recorder->run_on(device).handle();
   for (const std::unique_ptr<DeviceRun>& run : device_runs_) {

@@ -40,6 +40,10 @@ class RunState {
     if (tensor.device() != device) transfer(tensor, device);
   }
 
+  // Empty slots for a program at the present `call_depth`, which must leave them empty unless the run fails. A loop's
+  // body thus allocates none after its first turn.
+  Tensor* slots(size_t count);
+
   int call_depth = 0;
   const StepObserver* observer = nullptr;
 
@@ -51,6 +55,7 @@ class RunState {
   ThreadPool& threads_;
   bool reuse_buffers_;
   int64_t deadline_ms_ = 0;
+  std::vector<std::vector<Tensor>> slots_by_depth_;
   std::vector<std::unique_ptr<DeviceRun>> device_runs_;
 };
 
