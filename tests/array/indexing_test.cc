@@ -63,23 +63,27 @@ TEST(Gather, ReadsAVariableOfTheRightDtype) {
   }));
 }
 
-TEST(DynamicStitch, UndoesAPartitionAndLetsTheLastRowWin) {
-  const Tensors parts = run_op("DynamicPartition", {counting({3, 2}), list({2, 0, 2})}, {{"num_partitions", 3}});
+TEST_P(Indexing, DynamicStitchUndoesAPartitionAndLetsTheLastRowWin) {
+  const Tensors parts = run_all("DynamicPartition", {counting({3, 2}), list({2, 0, 2})}, {{"num_partitions", 3}});
   EXPECT_EQ(parts, (Tensors{ints({1, 2}, {2, 3}), ints({0, 2}, {}), ints({2, 2}, {0, 1, 4, 5})}));
   EXPECT_EQ(run("DynamicStitch", {list({1}), list({0, 2}), parts[0], parts[2]}), counting({3, 2}));
   EXPECT_EQ(run("DynamicStitch", {list({2, 0}), number(2), list({7, 8}), number(9)}), list({8, 0, 9}));
+  EXPECT_EQ(run("DynamicStitch", {Tensor::zeros(DType::kInt32, {5000}), counting({5000})}), list({4999}));
   EXPECT_TRUE(refuses("DynamicPartition", {list({1}), list({2})}, "partition 2", {{"num_partitions", 2}}));
   EXPECT_TRUE(refuses("DynamicStitch", {list({-1}), list({2})}, "negative"));
 }
 
-TEST(Where, ListsNonzeroElementsInOrder) {
+TEST_P(Indexing, WhereListsNonzeroElementsInOrder) {
   EXPECT_EQ(run("Where", {floats({2, 2}, {-0.0, kNan, 3, 0})}), pairs({0, 1, 1, 0}, DType::kInt64));
-  const Tensor many = Random(1).tensor(DType::kInt8, {300, 101}, 0, 2);
+  const Tensor many = Random(1).tensor(DType::kInt8, {3000, 101}, 0, 2);
   Dims expected;
   for (int i = 0; i < many.size(); ++i) {
     if (many.data<int8_t>()[i] != 0) expected.append({i / 101, i % 101});
   }
   EXPECT_EQ(run("Where", {many}), pairs(expected, DType::kInt64));
+}
+
+TEST(UnravelIndex, GivesARowForEachAxis) {
   EXPECT_EQ(run("UnravelIndex", {list({5, 1}), list({2, 3})}), pairs({1, 0, 2, 1}));
   EXPECT_TRUE(refuses("UnravelIndex", {number(6), list({2, 3})}, "out of bounds"));
 }
@@ -93,33 +97,37 @@ TEST(Unique, ComparesAsEqualityDoes) {
   EXPECT_EQ(run_op("ListDiff", {list({4, 1, 4, 3}), list({3, 9, 1})}), (Tensors{list({4, 4}), list({0, 2})}));
 }
 
-TEST(SortedSearch, PlacesTiesOnEitherSide) {
+TEST_P(Indexing, SortedSearchPlacesTiesOnEitherSide) {
   const Tensors inputs = {floats({2, 3}, {-1, 0, 0, 1, 2, 3}), floats({2, 2}, {-0.0, -5, 2, 9})};
   EXPECT_EQ(run("LowerBound", inputs), pairs({1, 0, 1, 3}));
   EXPECT_EQ(run("UpperBound", inputs), pairs({3, 0, 2, 3}));
+}
+
+TEST(Bucketize, PutsABoundaryInTheBucketAbove) {
   const auto between = [](std::vector<float> boundaries) { return Attrs{{"boundaries", std::move(boundaries)}}; };
   EXPECT_EQ(run("Bucketize", {list({-1, 0, 5, 99})}, between({0, 10})), list({0, 1, 1, 2}));
   EXPECT_TRUE(refuses("Bucketize", {list({1})}, "sorted", between({2, 1})));
 }
 
-TEST(TopK, MatchesAStableSort) {
-  constexpr int kLength = 700;
-  for (const DType dtype : {DType::kFloat, DType::kInt8, DType::kBfloat16}) {
-    const Tensor x = Random(2).tensor(dtype, {5, kLength}, -50, 50);
+TEST_P(Indexing, TopKMatchesAStableSort) {
+  for (const auto& [dtype, length] :
+       {std::pair{DType::kFloat, 700}, {DType::kInt8, 4200}, {DType::kBfloat16, 700}, {DType::kDouble, 50}}) {
+    const Tensor x = Random(2).tensor(dtype, {5, length}, -50, 50);
     const std::vector<double> values = numbers(x);
-    for (const int k : {0, 1, 40, kLength}) {
+    for (const int k : {0, 1, 40, length}) {
       std::vector<double> largest, columns;
-      for (auto row = values.begin(); row != values.end(); row += kLength) {
-        std::vector<int> order(kLength);
+      for (auto row = values.begin(); row != values.end(); row += length) {
+        std::vector<int> order(length);
         std::iota(order.begin(), order.end(), 0);
         std::stable_sort(order.begin(), order.end(), [&](int a, int b) { return row[a] > row[b]; });
         columns.insert(columns.end(), order.begin(), order.begin() + k);
         for (int i = 0; i < k; ++i) largest.push_back(row[order[i]]);
       }
-      EXPECT_EQ(run_op("TopKV2", {x, number(k)}), (Tensors{tensor(dtype, {5, k}, largest), ints({5, k}, columns)}));
+      EXPECT_EQ(run_all("TopKV2", {x, number(k)}), (Tensors{tensor(dtype, {5, k}, largest), ints({5, k}, columns)}));
     }
   }
-  EXPECT_EQ(run_op("TopK", {floats({3}, {1, kNan, 2})}, {{"k", 2}})[1], list({1, 2}));
+  EXPECT_EQ(run_all("TopK", {floats({3}, {1, kNan, 2})}, {{"k", 2}})[1], list({1, 2}));
+  EXPECT_TRUE(refuses("TopKV2", {counting({40000}), number(1)}, "39999 does not fit", {{"index_type", DType::kInt16}}));
   EXPECT_TRUE(refuses("TopKV2", {list({1, 2}), number(3)}, "k must be"));
   EXPECT_EQ(run("InTopKV2", {floats({4, 2}, {1, 1, 1, 2, 5, kNan, 1, 2}), list({1, 0, 0, 2}), number(1)}),
             bools({1, 0, 0, 0}));
@@ -151,6 +159,18 @@ TEST_P(Indexing, ExtractImagePatchesPadsWithZeros) {
 }
 
 Tensor places(const Dims& values) { return pairs(values, DType::kInt64); }
+
+TEST_P(Indexing, SparseToDenseChecksItsIndicesOrLetsTheLastValueWin) {
+  const Tensor shape = longs({2, 2});
+  const Tensor values = floats({3}, {1, 2, 3});
+  const Tensor repeated = places({0, 1, 1, 0, 1, 0});
+  EXPECT_EQ(run("SparseToDense", {places({0, 1, 1, 0}), shape, real(5), real(9)}), floats({2, 2}, {9, 5, 5, 9}));
+  EXPECT_EQ(run("SparseToDense", {repeated, shape, values, real(9)}, {{"validate_indices", false}}),
+            floats({2, 2}, {9, 1, 3, 9}));
+  EXPECT_TRUE(refuses("SparseToDense", {repeated, shape, values, real(9)}, "indices[2] = [1,0] is repeated"));
+  EXPECT_TRUE(refuses("SparseToDense", {places({1, 0, 0, 1}), shape, real(5), real(9)}, "out of order"));
+  EXPECT_TRUE(refuses("SparseToDense", {places({0, 2}), shape, real(5), real(9)}, "out of bounds for shape [2,2]"));
+}
 
 TEST(Sparse, ConvertsAndReorders) {
   const Tensor unsorted = places({2, 1, 0, 1, 2, 0});

@@ -1,4 +1,5 @@
 #include <cmath>
+#include <numeric>
 
 #include "support/op_test.h"
 
@@ -12,11 +13,21 @@ Tensor size(int64_t height, int64_t width) { return Tensor::from_ints({height, w
 Tensor row(const std::vector<double>& pixels) { return floats({1, 1, std::ssize(pixels), 1}, pixels); }
 Tensor number(double value) { return floats({}, {value}); }
 
+double inner_product(const Tensor& a, const Tensor& b) {
+  const std::vector<double> left = numbers(a);
+  return std::inner_product(left.begin(), left.end(), numbers(b).begin(), 0.0);
+}
+
 // These ops compute in float, and are linear in the images.
 constexpr double kTolerance = 2e-3;
 constexpr double kStep = 1e-2;
 
-TEST(Resize, EachFilterFollowsEachCoordinateRule) {
+using Resize = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Resize);
+using CropAndResize = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(CropAndResize);
+
+TEST_P(Resize, EachFilterFollowsEachCoordinateRule) {
   const Tensor ramp = row({0, 4, 8});
   EXPECT_EQ(run("ResizeBilinear", {ramp, size(1, 6)}), row({0, 2, 4, 6, 8, 8}));
   EXPECT_EQ(run("ResizeBilinear", {ramp, size(1, 5)}, {{"align_corners", true}}), row({0, 2, 4, 6, 8}));
@@ -29,7 +40,7 @@ TEST(Resize, EachFilterFollowsEachCoordinateRule) {
   EXPECT_EQ(run("ResizeBicubic", {row({0, 32, 0}), size(1, 6)}), row({0, 19, 32, 19, 0, -3}));
 }
 
-TEST(Resize, BilinearMatchesTheDefinitionForAnyChannelCount) {
+TEST_P(Resize, BilinearMatchesTheDefinitionForAnyChannelCount) {
   for (const int64_t channels : {1, 3, 6, 21}) {
     const Tensor images = Random(1).tensor(DType::kUint8, {2, 9, 30, channels}, 0, 256);
     const std::vector<double> pixels = numbers(images);
@@ -52,7 +63,7 @@ TEST(Resize, BilinearMatchesTheDefinitionForAnyChannelCount) {
   }
 }
 
-TEST(Resize, AChannelHasTheSameBitsAloneAsAmongOthers) {
+TEST_P(Resize, AChannelHasTheSameBitsAloneAsAmongOthers) {
   const Tensor images = Random(2).tensor(DType::kFloat, {1, 20, 30, 19});
   const auto channel_of = [](const Tensor& all) {
     return run("Slice", {all, ints({4}, {0, 0, 0, 17}), ints({4}, {-1, -1, -1, 1})});
@@ -62,7 +73,7 @@ TEST(Resize, AChannelHasTheSameBitsAloneAsAmongOthers) {
   }
 }
 
-TEST(Resize, RefusesBadSizes) {
+TEST_P(Resize, RefusesBadSizes) {
   const auto refuses = [](std::string_view fragment, const Tensor& images, const Tensor& wanted,
                           const Attrs& attrs = {}) {
     return fails_with(Code::kInvalidArgument, {fragment}, [&] { run("ResizeBilinear", {images, wanted}, attrs); });
@@ -77,7 +88,22 @@ TEST(Resize, RefusesBadSizes) {
   }));
 }
 
-TEST(Resize, GradientsMatchDifferences) {
+TEST_P(Resize, AGradientIsTheTransposedMap) {
+  Random random(7);
+  for (const Attrs& attrs : {Attrs(), Attrs{{"align_corners", true}}, Attrs{{"half_pixel_centers", true}}}) {
+    for (const std::string op : {"ResizeBilinear", "ResizeBicubic", "ResizeNearestNeighbor"}) {
+      for (const auto& [dtype, channels] : {std::pair{DType::kFloat, 8}, {DType::kDouble, 3}}) {
+        const Tensor images = random.tensor(dtype, {2, 5, 23, channels});
+        const Tensor resized = run(op, {images, size(17, 4)}, attrs);
+        const Tensor seed = random.tensor(resized.dtype(), resized.shape());
+        const Tensor back = run(op + "Grad", {seed, op == "ResizeNearestNeighbor" ? size(5, 23) : images}, attrs);
+        EXPECT_NEAR(inner_product(images, back), inner_product(resized, seed), 1e-4) << op;
+      }
+    }
+  }
+}
+
+TEST(ResizeGradients, MatchDifferences) {
   const Tensor images = Random(3).tensor(DType::kFloat, {1, 3, 5, 2});
   for (const std::string_view op : {"ResizeBilinear", "ResizeBicubic", "ResizeNearestNeighbor", "ResizeArea"}) {
     for (const Attrs& attrs : {Attrs(), Attrs{{op == "ResizeArea" ? "align_corners" : "half_pixel_centers", true}}}) {
@@ -86,7 +112,7 @@ TEST(Resize, GradientsMatchDifferences) {
   }
 }
 
-TEST(CropAndResize, SamplesEachBoxAndFillsWhatIsOutside) {
+TEST_P(CropAndResize, SamplesEachBoxAndFillsWhatIsOutside) {
   const Tensor images = ints({2, 2, 2, 1}, {0, 0, 0, 0, 1, 2, 3, 4});
   const Tensor boxes = floats({2, 4}, {0, 1, 0, 0, 0.5, -1, 0.5, 1});
   const std::vector<Tensor> inputs = {images, boxes, ints({2}, {1, 1}), size(1, 3)};
@@ -100,7 +126,37 @@ TEST(CropAndResize, SamplesEachBoxAndFillsWhatIsOutside) {
   }));
 }
 
-TEST(CropAndResize, GradientsMatchDifferences) {
+TEST_P(CropAndResize, GradientsGatherFromOverlappingBoxes) {
+  Random random(8);
+  const Tensor boxes = random.tensor(DType::kFloat, {9, 4}, -0.2, 1.2);
+  const Tensor owners = random.tensor(DType::kInt32, {9}, 0, 2);
+  for (const int64_t channels : {3, 8}) {
+    const Tensor images = random.tensor(DType::kFloat, {2, 4, 11, channels});
+    const Tensor seed = random.tensor(DType::kFloat, {9, 7, 5, channels});
+    for (const char* method : {"bilinear", "nearest"}) {
+      const Tensor crops = run("CropAndResize", {images, boxes, owners, size(7, 5)}, {{"method", method}});
+      const Tensor back = run("CropAndResizeGradImage", {seed, boxes, owners, Tensor::from_ints(images.shape())},
+                              {{"method", method}, {"T", DType::kFloat}});
+      EXPECT_NEAR(inner_product(images, back), inner_product(crops, seed), 1e-4) << method;
+    }
+    const Tensor of_boxes = run("CropAndResizeGradBoxes", {seed, images, boxes, owners});
+    const int64_t crop_size = seed.size() / 9;
+    EXPECT_EQ(run("CropAndResizeGradBoxes",
+                  {seed.part(2 * crop_size, {1, 7, 5, channels}), images, boxes.part(8, {1, 4}), owners.part(2, {1})}),
+              of_boxes.part(8, {1, 4}));
+  }
+}
+
+TEST_P(CropAndResize, TheNearestPixelKeepsWhatIsNotFinite) {
+  for (const DType dtype : {DType::kHalf, DType::kFloat, DType::kDouble}) {
+    const Tensor image = tensor(dtype, {1, 1, 2, 1}, {INFINITY, NAN});
+    EXPECT_EQ(run("CropAndResize", {image, floats({1, 4}, {0, 0, 1, 1}), ints({1}, {0}), size(1, 2)},
+                  {{"method", "nearest"}}),
+              row({INFINITY, NAN}));
+  }
+}
+
+TEST(CropGradients, MatchDifferences) {
   // No sample is within a step of a pixel, where the slope jumps.
   const Tensor images = Random(4).tensor(DType::kFloat, {2, 3, 3, 2});
   const Tensor boxes = floats({2, 4}, {0.1, 0.2, 0.7, 0.95, 0.8, -0.3, 0.4, 0.9});

@@ -48,7 +48,10 @@ Tensor reference_dft(const Tensor& input, int axis, int64_t bins) {
 // Every radix, alone and mixed, and primes that need the convolution.
 constexpr int64_t kLengths[] = {1, 2, 3, 4, 5, 8, 9, 14, 30, 47, 53, 64, 106, 128, 211, 400};
 
-TEST(Fourier, ComplexTransformsMatchTheDefinition) {
+using Fourier = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Fourier);
+
+TEST_P(Fourier, ComplexTransformsMatchTheDefinition) {
   for (const auto& [dtype, tolerance] : {std::pair{DType::kComplex64, 2e-5}, {DType::kComplex128, 1e-12}}) {
     for (const int64_t length : kLengths) {
       const Tensor signal = Random(length).tensor(dtype, {2, length});
@@ -60,7 +63,7 @@ TEST(Fourier, ComplexTransformsMatchTheDefinition) {
   }
 }
 
-TEST(Fourier, RealTransformsMatchTheDefinition) {
+TEST_P(Fourier, RealTransformsMatchTheDefinition) {
   for (const int64_t length : kLengths) {
     const Tensor signal = Random(length).tensor(DType::kDouble, {2, length});
     const Tensor spectrum = run("RFFT", {signal, Tensor::from_ints({length})}, in_double());
@@ -69,11 +72,13 @@ TEST(Fourier, RealTransformsMatchTheDefinition) {
   }
 }
 
-TEST(Fourier, SeveralAxesAreTransformedInTurn) {
+TEST_P(Fourier, SeveralAxesAreTransformedInTurn) {
   const Tensor volume = Random(1).tensor(DType::kComplex128, {2, 3, 4, 5});
   const Tensor planes = reference_dft(reference_dft(volume, 3, 5), 2, 4);
   EXPECT_TRUE(near(run("FFT2D", {volume}), planes, 1e-12));
   EXPECT_TRUE(near(run("IFFT3D", {reference_dft(planes, 1, 3)}), volume, 1e-12));
+  const Tensor tall = Random(5).tensor(DType::kComplex128, {2, 53, 3});
+  EXPECT_TRUE(near(run("IFFT2D", {reference_dft(reference_dft(tall, 2, 3), 1, 53)}), tall, 1e-12));
   const Tensor real = Random(2).tensor(DType::kDouble, {3, 5, 6});
   const Tensor half = reference_dft(reference_dft(real, 2, 4), 1, 5);
   EXPECT_TRUE(near(run("RFFT2D", {real, ints({2}, {5, 6})}, in_double()), half, 1e-12));
@@ -81,7 +86,7 @@ TEST(Fourier, SeveralAxesAreTransformedInTurn) {
 }
 
 // One line alone takes scalar and narrow vector paths that a batch never does.
-TEST(Fourier, ALineHasTheSameBitsInAnyBatch) {
+TEST_P(Fourier, ALineHasTheSameBitsInAnyBatch) {
   for (const int64_t length : {60, 106, 512}) {
     const Tensor batch = Random(3).tensor(DType::kComplex64, {37, length});
     const Tensor together = run("FFT", {batch});
@@ -91,7 +96,7 @@ TEST(Fourier, ALineHasTheSameBitsInAnyBatch) {
   }
 }
 
-TEST(Fourier, ARealLineHasTheSameBitsInAnyBatch) {
+TEST_P(Fourier, ARealLineHasTheSameBitsInAnyBatch) {
   for (const int64_t length : {60, 105, 106}) {
     const int64_t bins = length / 2 + 1;
     const Tensor lengths = Tensor::from_ints({length});
@@ -103,7 +108,7 @@ TEST(Fourier, ARealLineHasTheSameBitsInAnyBatch) {
   }
 }
 
-TEST(Fourier, TheInputIsCutOrPaddedToTheLength) {
+TEST_P(Fourier, TheInputIsCutOrPaddedToTheLength) {
   const Tensor lengths = ints({2}, {3, 2});
   EXPECT_EQ(run("RFFT2D", {floats({2, 3}, {1, 2, 3, 4, 5, 6}), lengths}),
             run("RFFT2D", {floats({3, 2}, {1, 2, 4, 5, 0, 0}), lengths}));
@@ -117,7 +122,7 @@ TEST(Fourier, TheInputIsCutOrPaddedToTheLength) {
   }));
 }
 
-TEST(Fourier, GradientsMatchDifferences) {
+TEST(FourierGradients, MatchDifferences) {
   Random random(4);
   for (const char* op : {"FFT", "IFFT", "FFT2D", "IFFT3D"}) {
     EXPECT_TRUE(op_gradients_match(op, {random.tensor(DType::kComplex128, {2, 2, 3})})) << op;

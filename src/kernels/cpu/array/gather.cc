@@ -1,11 +1,10 @@
-// Picking, partitioning and stitching rows by their indices.
+// Picking rows by their indices.
 #include "geometry/gather.h"
 
 #include <algorithm>
 
 #include "backend/kernel_table.h"
 #include "kernels/cpu/array/movement.h"
-#include "kernels/cpu/array/positions_by_id.h"
 
 namespace runnel::cpu {
 namespace {
@@ -99,45 +98,6 @@ struct GatherNd {
   bool ignores_bad_indices;
 };
 
-struct DynamicPartition {
-  void operator()(KernelContext& context) const {
-    const TensorView data = context.input(0);
-    Dims shape = trailing_sizes(data.shape(), context.input(1).shape());
-    const int64_t length = element_count(shape);
-    const PositionsById groups(context, wide_ints(context, context.input(1)), context.output_count(), "partition");
-    shape.insert(0, 0);
-    for (int i = 0; i < context.output_count(); ++i) {
-      shape[0] = std::ssize(groups[i]);
-      gather_rows(context, data.raw(), groups[i].data(), length, context.allocate_output(i, shape));
-    }
-  }
-};
-
-// The last of several rows with one index wins, and rows that no index names are zero.
-struct DynamicStitch {
-  void operator()(KernelContext& context) const {
-    const int count = context.input_count() / 2;
-    Dims shape = trailing_sizes(context.input(count).shape(), context.input(0).shape());
-    int64_t rows = 0;
-    for (int i = 0; i < count; ++i) {
-      const Dims row_shape = trailing_sizes(context.input(count + i).shape(), context.input(i).shape());
-      require(row_shape == shape, "data[0] has rows of shape ", shape, ", but data[", i, "] of shape ", row_shape);
-      for (const int64_t index : context.input(i).values<int32_t>()) {
-        require(index >= 0, "indices[", i, "] holds the negative index ", index);
-        rows = std::max(rows, index + 1);
-      }
-    }
-    const RunCopier run(context.input(count).dtype(), element_count(shape));
-    shape.insert(0, rows);
-    const MutableTensorView merged = allocate_filled(context, 0, shape, kZeroElement);
-    for (int i = 0; i < count; ++i) {
-      const auto indices = wide_ints(context, context.input(i));
-      run.scatter(std::ssize(indices), indices.data(), context.input(count + i).data<char>(), run.bytes(),
-                  merged.data<char>());
-    }
-  }
-};
-
 }  // namespace
 
 void register_gather_kernels(KernelTable& table) {
@@ -146,9 +106,6 @@ void register_gather_kernels(KernelTable& table) {
   table.add_untyped<Gather>("ResourceGather").typed_by("dtype").types(kDataTypes);
   table.add_untyped<GatherNd>("GatherNd").typed_by("Tparams").types(kDataTypes);
   table.add_untyped<GatherNd>("ResourceGatherNd").typed_by("dtype").types(kDataTypes);
-  table.add_untyped<DynamicPartition>("DynamicPartition").types(kDataTypes);
-  table.add_untyped<DynamicStitch>("DynamicStitch").types(kDataTypes);
-  table.add_untyped<DynamicStitch>("ParallelDynamicStitch").types(kDataTypes);
 }
 
 }  // namespace runnel::cpu

@@ -1,12 +1,10 @@
-// Unsigned integers that compare as the elements of a tensor do, so that one sort or search serves every dtype.
+// Reading sort keys.
 #pragma once
 
 #include "backend/kernel_context.h"
+#include "numerics/sort_key.h"
 
 namespace runnel::cpu {
-
-// Both zeros have one key. Every NaN has this one, above all numbers.
-inline constexpr uint64_t kNanKey = UINT64_MAX;
 
 // Reads a tensor of a real dtype, or bool.
 class KeyReader {

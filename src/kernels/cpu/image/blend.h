@@ -1,16 +1,9 @@
 // The vectorised loops of resizing. An item is `width` floats: a pixel's channels, or a whole row.
 #pragma once
 
-#include <cstdint>
+#include "numerics/sampling.h"
 
 namespace runnel::cpu {
-
-// A position `fraction` of the way from one item to another.
-struct Between {
-  int64_t low;
-  int64_t high;
-  float fraction;
-};
 
 struct Tap {
   int64_t source;

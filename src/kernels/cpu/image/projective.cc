@@ -1,7 +1,7 @@
 // Projective warps, with which Keras rotates, zooms and shifts images. A transform maps output points to input points.
 #include "backend/kernel_table.h"
 #include "geometry/image.h"
-#include "kernels/cpu/image/sampling.h"
+#include "kernels/common/resize.h"
 #include "numerics/cast.h"
 #include "numerics/lane.h"
 

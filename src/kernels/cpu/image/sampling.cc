@@ -1,49 +1,8 @@
 #include "kernels/cpu/image/sampling.h"
 
 #include "kernels/cpu/reduce/staging.h"
-#include "numerics/lane.h"
 
 namespace runnel::cpu {
-namespace {
-
-int64_t clamped(int64_t pixel, int64_t length) { return maximum<int64_t>(0, minimum(pixel, length - 1)); }
-
-// With centred pixels, taps outside the image are dropped; otherwise they repeat its edge.
-void add_cubic_taps(float coordinate, int64_t length, bool centres_pixels, std::vector<Tap>& taps) {
-  constexpr float kPhases = 1024;  // TensorFlow looks its weights up in a table of this resolution
-  const float whole = numerics::floor(coordinate);
-  const float phase = numerics::rint((coordinate - whole) * kPhases) / kPhases;
-  const size_t first = taps.size();
-  float total = 0;
-  for (int offset = -1; offset <= 2; ++offset) {
-    const int64_t pixel = static_cast<int64_t>(whole) + offset;
-    if (centres_pixels && clamped(pixel, length) != pixel) continue;
-    const float weight = cubic_weight(centres_pixels ? -0.5 : -0.75, numerics::abs(static_cast<float>(offset) - phase));
-    taps.push_back({clamped(pixel, length), weight});
-    total += weight;
-  }
-  if (!centres_pixels || total == 0) return;
-  for (size_t i = first; i < taps.size(); ++i) taps[i].weight /= total;
-}
-
-// Each pixel counts by how much of it the output pixel covers.
-void add_area_taps(int64_t output_pixel, float scale, int64_t length, std::vector<Tap>& taps) {
-  const float begin = static_cast<float>(output_pixel) * scale;
-  const float end = static_cast<float>(output_pixel + 1) * scale;
-  auto pixel = static_cast<int64_t>(begin);
-  if (end <= static_cast<float>(pixel + 1)) return taps.push_back({clamped(pixel, length), 1});
-  for (; static_cast<float>(pixel) < end; ++pixel) {
-    const float covered = minimum(static_cast<float>(pixel + 1), end) - maximum(static_cast<float>(pixel), begin);
-    taps.push_back({clamped(pixel, length), covered / (end - begin)});
-  }
-}
-
-}  // namespace
-
-float cubic_weight(double a, double distance) {
-  if (distance <= 1) return static_cast<float>(((a + 2) * distance - (a + 3)) * distance * distance + 1);
-  return static_cast<float>(((a * distance - 5 * a) * distance + 8 * a) * distance - 4 * a);
-}
 
 AxisWeights AxisWeights::transposed(int64_t sources) const {
   AxisWeights result{std::vector<Tap>(taps.size()), std::vector<int64_t>(sources + 1)};
@@ -56,63 +15,13 @@ AxisWeights AxisWeights::transposed(int64_t sources) const {
   return result;
 }
 
-AxisSampler::AxisSampler(const Attrs& attrs)
-    : aligns_corners_(attrs.get_bool("align_corners")),
-      centres_pixels_(attrs.get_bool_or("half_pixel_centers", false)) {
-  require(!(aligns_corners_ && centres_pixels_), "align_corners and half_pixel_centers cannot both be true");
-}
-
-float AxisSampler::scale(int64_t from, int64_t to) const {
-  const int64_t corner = aligns_corners_ && to > 1 ? 1 : 0;
-  return static_cast<float>(from - corner) / static_cast<float>(to - corner);
-}
-
-float AxisSampler::coordinate(int64_t pixel, float scale) const {
-  return centres_pixels_ ? (static_cast<float>(pixel) + 0.5F) * scale - 0.5F : static_cast<float>(pixel) * scale;
-}
-
-int64_t AxisSampler::nearest_pixel(int64_t pixel, float scale, int64_t length) const {
-  const float position = (static_cast<float>(pixel) + (centres_pixels_ ? 0.5F : 0.0F)) * scale;
-  return clamped(static_cast<int64_t>(aligns_corners_ ? __builtin_roundf(position) : position), length);
-}
-
-std::vector<Between> AxisSampler::bilinear(int64_t from, int64_t to) const {
-  std::vector<Between> positions(to);
-  const float step = scale(from, to);
-  for (int64_t pixel = 0; pixel < to; ++pixel) positions[pixel] = pixels_around(coordinate(pixel, step), from);
-  return positions;
-}
-
-AxisWeights AxisSampler::weights(Filter filter, int64_t from, int64_t to) const {
+AxisWeights axis_weights(const ResizedAxis& axis, Filter filter) {
   AxisWeights result;
-  const float step = scale(from, to);
-  for (int64_t pixel = 0; pixel < to; ++pixel) {
-    if (filter == Filter::kNearest) {
-      result.taps.push_back({nearest_pixel(pixel, step, from), 1});
-    } else if (filter == Filter::kBilinear) {
-      const Between position = pixels_around(coordinate(pixel, step), from);
-      result.taps.push_back({position.low, 1 - position.fraction});
-      result.taps.push_back({position.high, position.fraction});
-    } else if (filter == Filter::kBicubic) {
-      add_cubic_taps(coordinate(pixel, step), from, centres_pixels_, result.taps);
-    } else {
-      add_area_taps(pixel, step, from, result.taps);
-    }
+  for (int64_t pixel = 0; pixel < axis.pixels(); ++pixel) {
+    axis.for_each_tap(filter, pixel, [&](int64_t source, float weight) { result.taps.push_back({source, weight}); });
     result.starts.push_back(std::ssize(result.taps));
   }
   return result;
-}
-
-Between pixels_around(float coordinate, int64_t length) {
-  const float whole = numerics::floor(coordinate);
-  const auto low = static_cast<int64_t>(whole);
-  return {clamped(low, length), clamped(coordinate > whole ? low + 1 : low, length), coordinate - whole};
-}
-
-Dims read_sizes(const TensorView& input, std::string_view role) {
-  Dims sizes = input.require_rank(1, role).to_ints();
-  for (const int64_t size : sizes) require(size >= 0, role, " must not be negative, but is ", sizes);
-  return sizes;
 }
 
 RowInterpolator::RowInterpolator(const TensorView& images, std::span<const Between> columns)

@@ -1,15 +1,12 @@
-// Where each pixel of a resized axis comes from. Coordinates are computed in float, as trained models expect.
+// The tables of weights and the row cache with which the CPU resizes.
 #pragma once
 
 #include <vector>
 
 #include "backend/kernel_context.h"
-#include "base/attrs.h"
 #include "kernels/cpu/image/blend.h"
 
 namespace runnel::cpu {
-
-enum class Filter { kNearest, kBilinear, kBicubic, kArea };
 
 // A sparse matrix with one row per output pixel.
 struct AxisWeights {
@@ -20,31 +17,7 @@ struct AxisWeights {
   AxisWeights transposed(int64_t sources) const;
 };
 
-// Both lengths are positive in each call.
-class AxisSampler {
- public:
-  explicit AxisSampler(const Attrs& attrs);
-
-  std::vector<Between> bilinear(int64_t from, int64_t to) const;
-  AxisWeights weights(Filter filter, int64_t from, int64_t to) const;
-
- private:
-  float scale(int64_t from, int64_t to) const;
-  float coordinate(int64_t pixel, float scale) const;
-  int64_t nearest_pixel(int64_t pixel, float scale, int64_t length) const;
-
-  bool aligns_corners_;
-  bool centres_pixels_;
-};
-
-// Keys's cubic convolution kernel with parameter `a`, at a distance of up to 2.
-float cubic_weight(double a, double distance);
-
-// The two pixels around a finite coordinate, clamped to [0, length).
-Between pixels_around(float coordinate, int64_t length);
-
-// An input that lists sizes, none of which is negative.
-Dims read_sizes(const TensorView& input, std::string_view role);
+AxisWeights axis_weights(const ResizedAxis& axis, Filter filter);
 
 // Samples images of any real dtype bilinearly at fixed columns. It keeps the last two rows that it interpolated,
 // because the next output row mostly needs them again.

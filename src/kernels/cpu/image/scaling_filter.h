@@ -1,6 +1,7 @@
 // The filters of ScaleAndTranslate, on which antialiased resizing is built.
 #pragma once
 
+#include "base/attrs.h"
 #include "kernels/cpu/image/sampling.h"
 
 namespace runnel::cpu {

@@ -1,5 +1,7 @@
 #include "kernels/cpu/signal/butterflies.h"
 
+#include "numerics/fourier.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/signal/butterflies.cc"
 #include <hwy/foreach_target.h>
@@ -10,6 +12,10 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
 namespace {
 
+#define RUNNEL_FORMULA HWY_INLINE
+#include "numerics/formulas/butterflies.inc"
+#undef RUNNEL_FORMULA
+
 template <class D>
 struct Lanes {
   using Real = hn::TFromD<D>;
@@ -17,6 +23,7 @@ struct Lanes {
   hn::Vec<D> re;
   hn::Vec<D> im;
 
+  static HWY_INLINE Lanes zero() { return {hn::Zero(D()), hn::Zero(D())}; }
   static HWY_INLINE Lanes load(Planes<Real> planes, int64_t i) {
     return {hn::LoadU(D(), planes.re + i), hn::LoadU(D(), planes.im + i)};
   }
@@ -44,52 +51,12 @@ struct Butterfly {
   Planes<Real> output;
   int64_t output_stride;
   const Complex<Real>* twiddles;
+  const Complex<Real>* roots;
 
   HWY_INLINE Lanes<D> read(int j) const { return Lanes<D>::load(input, j * input_stride); }
   HWY_INLINE void write(int k, Lanes<D> value) const { value.store(output, k * output_stride); }
   HWY_INLINE void write_turned(int k, Lanes<D> value) const { write(k, value.times(twiddles[k - 1])); }
-
-  HWY_INLINE void radix_2() const {
-    const Lanes<D> a = read(0);
-    const Lanes<D> b = read(1);
-    write(0, a.plus(b));
-    write_turned(1, a.minus(b));
-  }
-
-  HWY_INLINE void radix_4() const {
-    const Lanes<D> even_sum = read(0).plus(read(2));
-    const Lanes<D> even_difference = read(0).minus(read(2));
-    const Lanes<D> odd_sum = read(1).plus(read(3));
-    const Lanes<D> odd_difference = read(1).minus(read(3));
-    write(0, even_sum.plus(odd_sum));
-    write_turned(1, even_difference.minus_i_times(odd_difference));
-    write_turned(2, even_sum.minus(odd_sum));
-    write_turned(3, even_difference.plus_i_times(odd_difference));
-  }
-
-  // Inputs j and radix - j meet conjugate roots, so their sum takes the cosine and their difference the sine.
-  HWY_INLINE void odd_radix(int radix, const Complex<Real>* roots) const {
-    Lanes<D> sums[kMaxRadix / 2 + 1];
-    Lanes<D> differences[kMaxRadix / 2 + 1];
-    const Lanes<D> first = read(0);
-    Lanes<D> total = first;
-    for (int j = 1; 2 * j < radix; ++j) {
-      sums[j] = read(j).plus(read(radix - j));
-      differences[j] = read(j).minus(read(radix - j));
-      total = total.plus(sums[j]);
-    }
-    write(0, total);
-    for (int k = 1; 2 * k < radix; ++k) {
-      Lanes<D> cosines = first;
-      Lanes<D> sines = {hn::Zero(D()), hn::Zero(D())};
-      for (int j = 1, turn = k; 2 * j < radix; ++j, turn += turn + k < radix ? k : k - radix) {
-        cosines = cosines.plus(sums[j].times(roots[turn].re));
-        sines = sines.plus(differences[j].times(roots[turn].im));
-      }
-      write_turned(k, cosines.plus_i_times(sines));
-      write_turned(radix - k, cosines.minus_i_times(sines));
-    }
-  }
+  HWY_INLINE Complex<Real> root(int turn) const { return roots[turn]; }
 };
 
 // Each step has `at(d, row, column)`, which computes one vector of a row.
@@ -102,16 +69,13 @@ struct StageStep {
 
   template <class D>
   HWY_INLINE void at(D /*d*/, int64_t group, int64_t column) const {
-    const Butterfly<D> butterfly{input.from(group * width + column), stage.groups * width,
-                                 output.from(group * stage.radix * width + column), width,
-                                 stage.twiddles + group * (stage.radix - 1)};
-    if (stage.radix == 4) {
-      butterfly.radix_4();
-    } else if (stage.radix == 2) {
-      butterfly.radix_2();
-    } else {
-      butterfly.odd_radix(stage.radix, stage.roots);
-    }
+    const Butterfly<D> butterfly{input.from(group * width + column),
+                                 stage.groups * width,
+                                 output.from(group * stage.radix * width + column),
+                                 width,
+                                 stage.twiddles + group * (stage.radix - 1),
+                                 stage.roots};
+    run_butterfly(butterfly, stage.radix);
   }
 };
 
@@ -140,8 +104,8 @@ struct UntangleStep {
   template <class D>
   HWY_INLINE void at(D /*d*/, int64_t k, int64_t column) const {
     const Lanes<D> bin = Lanes<D>::load(input, k * width + column);
-    const Lanes<D> mirror = Lanes<D>::load(input, (half - k) * width + column).conjugated();
-    bin.plus(mirror).minus_i_times(bin.minus(mirror).times(roots[k * root_step])).store(output, k * width + column);
+    const Lanes<D> mirror = Lanes<D>::load(input, (half - k) * width + column);
+    untangle_bin(bin, mirror, roots[k * root_step]).store(output, k * width + column);
   }
 };
 

@@ -8,9 +8,6 @@
 
 namespace runnel::cpu {
 
-// Beyond this, a butterfly costs more than Bluestein's convolution.
-inline constexpr int kMaxRadix = 47;
-
 // Complex values with their parts apart, so that a vector holds several real or several imaginary parts.
 template <class Real>
 struct Planes {
@@ -43,8 +40,7 @@ struct FftLoops {
   void (*run_stage)(const FftStage<Real>& stage, int64_t width, Planes<Real> input, Planes<Real> output);
   // Multiplies value j of each line by factors[j].
   void (*multiply)(Planes<Real> input, const Complex<Real>* factors, int64_t count, int64_t lines, Planes<Real> output);
-  // A real signal of even length is transformed as `half` complex values. This turns bins 1 to half - 1 of either
-  // spectrum into twice those of the other. Bin k takes roots[k * root_step].
+  // Applies untangle_bin to bins 1 to half - 1. Bin k takes roots[k * root_step].
   void (*untangle)(Planes<Real> input, const Complex<Real>* roots, int64_t root_step, int64_t half, int64_t lines,
                    Planes<Real> output);
   // Also makes NaNs canonical.

@@ -1,13 +1,16 @@
-#include "kernels/cpu/signal/fft.h"
-
+// Fourier transforms of many lines, on the session's threads.
 #include <cstring>
 #include <utility>
 
 #include "geometry/signal.h"
+#include "kernels/common/fourier.h"
 #include "kernels/cpu/signal/fft_plan.h"
 #include "numerics/scalar.h"
 
-namespace runnel::cpu {
+namespace runnel::device {
+
+using namespace cpu;
+
 namespace {
 
 // Lines are interleaved to fill the vectors of the first stages, as long as they fit in the second-level cache.
@@ -65,16 +68,16 @@ class LineBatch {
   }
 
   // Without scaling.
-  void transform(Direction direction) {
-    if (direction == Direction::kInverse) data_ = data_.swapped();
+  void transform(FourierDirection direction) {
+    if (direction == FourierDirection::kInverse) data_ = data_.swapped();
     plan_.forward(lines_, data_, spare_);
-    if (direction == Direction::kInverse) data_ = data_.swapped();
+    if (direction == FourierDirection::kInverse) data_ = data_.swapped();
   }
 
   // From the transform of a real signal's pairs to twice its spectrum, or back. The two real bins share value 0.
-  void untangle(Direction direction) {
+  void untangle(FourierDirection direction) {
     const int64_t half = plan_.length();
-    const bool is_forward = direction == Direction::kForward;
+    const bool is_forward = direction == FourierDirection::kForward;
     plan_.loops().untangle(data_, plan_.half_turn() + (is_forward ? 0 : half), is_forward ? 1 : -1, half, lines_,
                            spare_);
     for (int64_t line = 0; line < lines_; ++line) {
@@ -157,9 +160,9 @@ void for_each_batch(KernelContext& context, int64_t length, int64_t count, Callb
 }  // namespace
 
 template <class Real>
-void Fourier<Real>::complex(KernelContext& context, Direction direction, const Complex<Real>* input, AxisSplit split,
-                            Complex<Real>* output) {
-  const Real scale = direction == Direction::kInverse ? 1 / static_cast<Real>(split.length) : 1;
+void Fourier<Real>::complex(KernelContext& context, FourierDirection direction, const Complex<Real>* input,
+                            AxisSplit split, Complex<Real>* output) {
+  const Real scale = direction == FourierDirection::kInverse ? 1 / static_cast<Real>(split.length) : 1;
   for_each_batch<Real>(context, split.length, split.outer * split.inner, [&](LineBatch<Real>& batch) {
     batch.load(reinterpret_cast<const Real*>(input), split.length, split.inner);
     batch.transform(direction);
@@ -174,8 +177,8 @@ void Fourier<Real>::real_forward(KernelContext& context, const Real* input, int6
   if (length % 2 == 0) {
     return for_each_batch<Real>(context, length / 2, rows, [&](LineBatch<Real>& batch) {
       batch.load(input, length / 2);
-      batch.transform(Direction::kForward);
-      batch.untangle(Direction::kForward);
+      batch.transform(FourierDirection::kForward);
+      batch.untangle(FourierDirection::kForward);
       batch.store(reinterpret_cast<Real*>(output), bins, 0.5);
     });
   }
@@ -183,7 +186,7 @@ void Fourier<Real>::real_forward(KernelContext& context, const Real* input, int6
     for (int64_t line = 0; line < batch.lines(); ++line) {
       for (int64_t j = 0; j < length; ++j) batch.set(j, line, {input[(batch.first() + line) * length + j], 0});
     }
-    batch.transform(Direction::kForward);
+    batch.transform(FourierDirection::kForward);
     for (int64_t line = 0; line < batch.lines(); ++line) batch.set(0, line, {batch.get(0, line).re, 0});
     batch.store(reinterpret_cast<Real*>(output), bins, 1);
   });
@@ -197,8 +200,8 @@ void Fourier<Real>::real_inverse(KernelContext& context, const Complex<Real>* in
   if (length % 2 == 0) {
     return for_each_batch<Real>(context, length / 2, rows, [&](LineBatch<Real>& batch) {
       batch.load(reinterpret_cast<const Real*>(input), bins);
-      batch.untangle(Direction::kInverse);
-      batch.transform(Direction::kInverse);
+      batch.untangle(FourierDirection::kInverse);
+      batch.transform(FourierDirection::kInverse);
       batch.store(output, length / 2, scale);
     });
   }
@@ -208,7 +211,7 @@ void Fourier<Real>::real_inverse(KernelContext& context, const Complex<Real>* in
       batch.set(0, line, {batch.get(0, line).re, 0});
       for (int64_t k = 1; k < bins; ++k) batch.set(length - k, line, conjugate(batch.get(k, line)));
     }
-    batch.transform(Direction::kInverse);
+    batch.transform(FourierDirection::kInverse);
     for (int64_t line = 0; line < batch.lines(); ++line) {
       Real* samples = output + (batch.first() + line) * length;
       for (int64_t j = 0; j < length; ++j) samples[j] = canonical(batch.get(j, line).re * scale);
@@ -219,4 +222,4 @@ void Fourier<Real>::real_inverse(KernelContext& context, const Complex<Real>* in
 template struct Fourier<float>;
 template struct Fourier<double>;
 
-}  // namespace runnel::cpu
+}  // namespace runnel::device

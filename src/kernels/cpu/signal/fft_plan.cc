@@ -4,47 +4,20 @@
 #include <utility>
 
 #include "kernels/cpu/signal/table_cache.h"
-#include "numerics/functions.h"
+#include "numerics/fourier.h"
 
 namespace runnel::cpu {
 namespace {
 
-constexpr double kQuarterTurn = 1.57079632679489661923;
 constexpr int kCachedPlans = 16;
 // The plan of a longer transform is too large to keep for the life of the process.
 constexpr int64_t kMaxCachedLength = int64_t{1} << 20;
 
-// Fours come first, because the width of the later stages grows by each radix. Empty if a prime factor is too large.
-std::vector<int> radices_of(int64_t length) {
-  std::vector<int> radices;
-  for (; length % 4 == 0; length /= 4) radices.push_back(4);
-  for (int radix = 2; radix <= kMaxRadix; ++radix) {
-    for (; length % radix == 0; length /= radix) radices.push_back(radix);
-  }
-  if (length > 1) radices.clear();
-  return radices;
-}
-
 }  // namespace
-
-Complex128 unit_root(int64_t numerator, int64_t denominator) {
-  // Integers take out the nearest quarter turn exactly, which leaves at most an eighth.
-  const int64_t scaled = 4 * (numerator % denominator);
-  const int64_t quarters = (scaled + denominator / 2) / denominator;
-  const double rest = static_cast<double>(scaled - quarters * denominator) / static_cast<double>(denominator);
-  const auto [sine, cosine] = numerics::sincos(rest * kQuarterTurn);
-  Complex128 root{cosine, -sine};
-  for (int64_t i = 0; i < quarters; ++i) root = {root.im, -root.re};
-  return root;
-}
 
 template <class Real>
 FftPlan<Real>::FftPlan(int64_t length) : length_(length), half_turn_(length + 1) {
-  for (int64_t k = 0; 2 * k <= length; ++k) {
-    const Complex128 root = unit_root(k, 2 * length);
-    half_turn_[length - k] = {static_cast<Real>(-root.re), static_cast<Real>(root.im)};
-    half_turn_[k] = {static_cast<Real>(root.re), static_cast<Real>(root.im)};
-  }
+  for (int64_t k = 0; 2 * k <= length; ++k) write_half_turn(k, length, half_turn_.data());
   const std::vector<int> radices = radices_of(length);
   if (length > 1 && radices.empty()) {
     plan_convolution();
@@ -63,7 +36,7 @@ std::shared_ptr<const FftPlan<Real>> FftPlan<Real>::cached(int64_t length) {
 
 template <class Real>
 Complex<Real> FftPlan<Real>::root(int64_t turn) const {
-  return turn <= length_ ? half_turn_[turn] : conjugate(half_turn_[2 * length_ - turn]);
+  return root_from_half_turn(half_turn_.data(), length_, turn);
 }
 
 template <class Real>
@@ -86,8 +59,7 @@ void FftPlan<Real>::plan_stages(const std::vector<int>& radices) {
 
 template <class Real>
 void FftPlan<Real>::plan_convolution() {
-  int64_t padded = 1;
-  while (padded < 2 * length_ - 1) padded *= 2;
+  const int64_t padded = convolution_length(length_);
   padded_ = cached(padded);
 
   std::vector<Real> memory(4 * padded);

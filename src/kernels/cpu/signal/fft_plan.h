@@ -8,9 +8,6 @@
 
 namespace runnel::cpu {
 
-// exp(-2 pi i * numerator / denominator), exact on the axes. The numerator is not negative.
-Complex128 unit_root(int64_t numerator, int64_t denominator);
-
 template <class Real>
 class FftPlan {
  public:
@@ -31,7 +28,7 @@ class FftPlan {
   void forward(int64_t lines, Planes<Real>& data, Planes<Real>& spare) const;
 
  private:
-  Complex<Real> root(int64_t turn) const;  // unit_root(turn, 2 * length), for a turn below 2 * length
+  Complex<Real> root(int64_t turn) const;
   void plan_stages(const std::vector<int>& radices);
   void plan_convolution();
   void convolve(int64_t lines, Planes<Real>& data, Planes<Real>& spare) const;

@@ -5,9 +5,9 @@
 
 #include "backend/kernel_table.h"
 #include "geometry/signal.h"
-#include "kernels/cpu/signal/fft.h"
-#include "kernels/cpu/signal/fft_plan.h"
+#include "kernels/common/fourier.h"
 #include "kernels/cpu/signal/table_cache.h"
+#include "numerics/fourier.h"
 #include "numerics/functions.h"
 
 namespace runnel::cpu {
@@ -48,7 +48,7 @@ class AudioSpectrogram {
           for (int64_t i = 0; i < frames_.window; ++i)
             frames[row * length + i] = samples[i * channels] * window->weights[i];
         }
-        Fourier<double>::real_forward(context, frames.data(), rows, length, bins.data());
+        device::Fourier<double>::real_forward(context, frames.data(), rows, length, bins.data());
         store_magnitudes(bins.data(), rows * bin_count, output.data<float>() + first * bin_count);
       }
     });

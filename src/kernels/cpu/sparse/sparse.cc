@@ -10,39 +10,6 @@
 namespace runnel::cpu {
 namespace {
 
-struct SparseToDense {
-  explicit SparseToDense(const Attrs& attrs) : checks_order(attrs.get_bool("validate_indices")) {}
-
-  void operator()(KernelContext& context) const {
-    const TensorView indices = context.input(0);
-    const TensorView values = context.input(2);
-    if (indices.rank() > 2) indices.require_rank(2, "sparse_indices");
-    const int64_t count = indices.rank() > 0 ? indices.dim(0) : 1;
-    const int64_t rank = indices.rank() > 1 ? indices.dim(1) : 1;
-    const Dims shape = context.input(1).require_rank(1, "output_shape").to_ints();
-    require(shape.size() == rank, "output_shape ", shape, " must have ", rank, " entries, as each index has");
-    require(values.rank() == 0 || (values.rank() == 1 && values.size() == count), "sparse_values must be a scalar or ",
-            count, " values, but has shape ", values.shape());
-    const MutableTensorView dense =
-        allocate_filled(context, 0, shape, scalar_element(context.input(3), "default_value"));
-
-    const int64_t* coordinates = wide_ints(context, indices).data();
-    auto* positions = context.scratch<int64_t>(count);
-    for (int64_t i = 0; i < count; ++i) {
-      positions[i] = dense_position(coordinates, i, shape);
-      if (checks_order && i > 0 && positions[i] <= positions[i - 1]) {
-        fail(Code::kInvalidArgument, "indices[", i, "] = ", coordinates_of(shape, positions[i]),
-             positions[i] < positions[i - 1] ? " is out of order; SparseReorder sorts indices" : " is repeated");
-      }
-    }
-    const RunCopier element(dense.dtype(), 1);
-    element.scatter(count, positions, values.data<char>(), values.rank() == 0 ? 0 : element.bytes(),
-                    dense.data<char>());
-  }
-
-  bool checks_order;
-};
-
 struct SparseReshape {
   void operator()(KernelContext& context) const {
     const TensorView indices = context.input(0).require_rank(2, "input_indices");
@@ -113,7 +80,6 @@ struct SparseFillEmptyRows {
 }  // namespace
 
 void register_sparse_kernels(KernelTable& table) {
-  table.add_untyped<SparseToDense>("SparseToDense").types(kDataTypes);
   table.add_untyped<SparseReshape>("SparseReshape");
   table.add_untyped<SparseReorder>("SparseReorder").types(kDataTypes);
   table.add_untyped<SparseFillEmptyRows>("SparseFillEmptyRows").types(kDataTypes);

@@ -4,8 +4,9 @@
 #include "backend/kernel_table.h"
 #include "geometry/segments.h"
 #include "geometry/view.h"
-#include "kernels/cuda/array/words.cuh"
-#include "kernels/cuda/device/errors.h"
+#include "kernels/common/movement.h"
+#include "kernels/cuda/array/find_rows.h"
+#include "kernels/cuda/array/move.cuh"
 
 namespace runnel::cuda {
 namespace {
@@ -13,7 +14,6 @@ namespace {
 using GatherIndexTypes = Types<int16_t, int32_t, int64_t>;
 
 constexpr int kMaxIndexDepth = 8;
-constexpr int64_t kNoRow = -1;  // gives zeros
 
 // The sizes of the axes that one index addresses.
 struct Extents {
@@ -22,8 +22,8 @@ struct Extents {
 };
 
 template <class Index>
-__global__ void find_rows(const __grid_constant__ Extents extents, int64_t count, const Index* indices, int64_t* rows,
-                          ErrorSite site) {
+__global__ void flatten_indices(const __grid_constant__ Extents extents, int64_t count, const Index* indices,
+                                int64_t* rows, ErrorSite site) {
   for (int64_t i = first_item(); i < count; i += item_step()) {
     int64_t row = 0;
     for (int axis = 0; axis < extents.depth && row != kNoRow; ++axis) {
@@ -43,17 +43,23 @@ struct Picks {
   Divisor<uint64_t> per_table;
 };
 
-template <class Word>
-__global__ void copy_rows(Picks picks, Divisor<uint64_t> row_words, int64_t words, const int64_t* rows,
-                          const Word* __restrict__ params, Word* output) {
-  for (int64_t i = first_item(); i < words; i += item_step()) {
+// An index that is out of range gives zeros.
+struct GatherRoute {
+  __device__ __forceinline__ Move operator()(int64_t i, int word) const {
     auto table = static_cast<uint64_t>(i);
-    const uint64_t word = row_words.split(table);
+    const uint64_t offset = row_words.split(table);
     const uint64_t pick = picks.per_table.split(table);
     const int64_t row = rows[picks.tables_per_batch.quotient(table) * picks.per_table.value() + pick];
-    output[i] = row == kNoRow ? Word{} : params[(table * picks.table_rows + row) * row_words.value() + word];
+    const uint64_t position = (table * picks.table_rows + row) * row_words.value() + offset;
+    return {row == kNoRow ? nullptr : params + position * word, output + i * word};
   }
-}
+
+  Picks picks;
+  Divisor<uint64_t> row_words;
+  const int64_t* rows;
+  const char* params;
+  char* output;
+};
 
 ErrorSite bad_index_site(const KernelContext& context, const Dims& sizes) {
   return error_site(context, [sizes, shape = context.input(1).shape()](int64_t position, int64_t index) {
@@ -64,35 +70,23 @@ ErrorSite bad_index_site(const KernelContext& context, const Dims& sizes) {
 
 // Input 1 holds `count` indices into axes of these sizes.
 const int64_t* checked_rows(KernelContext& context, const Dims& sizes, int64_t count, bool ignore_bad_indices) {
-  if (sizes.size() > kMaxIndexDepth) fail(Code::kUnimplemented, "the GPU indexes at most ", kMaxIndexDepth, " axes");
-  Extents extents{sizes.size()};
-  for (int axis = 0; axis < sizes.size(); ++axis) extents.sizes[axis] = sizes[axis];
-  const ErrorSite site = ignore_bad_indices ? ErrorSite{} : bad_index_site(context, sizes);
-  auto* rows = context.scratch<int64_t>(count);
-  dispatch(GatherIndexTypes{}, context.input(1).dtype(), [&]<class Index>() {
-    launch(context, find_rows<Index>, grid_for(count), extents, count, context.input(1).data<Index>(), rows, site);
-  });
-  return rows;
+  return find_rows(context, context.input(1), sizes, count,
+                   ignore_bad_indices ? ErrorSite{} : bad_index_site(context, sizes));
 }
 
 void gather_rows(KernelContext& context, const Picks& picks, const int64_t* rows, int64_t row_length,
                  MutableTensorView output) {
   const TensorView params = context.input(0);
-  const size_t row_bytes = row_length * element_size(params.dtype());
-  size_t word_bytes = kPackBytes;
-  while (row_bytes % word_bytes != 0 || !are_aligned(word_bytes, params.raw(), output.raw())) word_bytes /= 2;
-  with_word(word_bytes, [&]<class Word>() {
-    const auto words = static_cast<int64_t>(output.byte_size() / word_bytes);
-    launch(context, copy_rows<Word>, grid_for(words), picks, Divisor<uint64_t>(row_bytes / word_bytes), words, rows,
-           params.data<Word>(), output.data<Word>());
-  });
+  const int64_t row_bytes = row_length * width_of(params);
+  const int word = widest_word({row_bytes, address_of(params.raw()), address_of(output.raw())});
+  const GatherRoute route{picks, Divisor<uint64_t>(row_bytes / word), rows, params.data<char>(), output.data<char>()};
+  move_words(context, route, word, output.size() * width_of(output) / word);
 }
 
 // A resource variable's dtype is known only now.
 Dims checked_params_shape(const KernelContext& context, DType dtype) {
-  const TensorView params = context.input(0);
-  require(params.dtype() == dtype, "the variable has dtype ", params.dtype(), ", but the op has ", dtype);
-  return params.shape();
+  require_variable_dtype(context.input(0), dtype);
+  return context.input(0).shape();
 }
 
 struct Gather {
@@ -137,6 +131,18 @@ struct GatherNd {
 };
 
 }  // namespace
+
+const int64_t* find_rows(KernelContext& context, const TensorView& indices, const Dims& sizes, int64_t count,
+                         ErrorSite site) {
+  if (sizes.size() > kMaxIndexDepth) fail(Code::kUnimplemented, "the GPU indexes at most ", kMaxIndexDepth, " axes");
+  Extents extents{sizes.size()};
+  for (int axis = 0; axis < sizes.size(); ++axis) extents.sizes[axis] = sizes[axis];
+  auto* rows = context.scratch<int64_t>(count);
+  dispatch(GatherIndexTypes{}, indices.dtype(), [&]<class Index>() {
+    launch(context, flatten_indices<Index>, grid_for(count), extents, count, indices.data<Index>(), rows, site);
+  });
+  return rows;
+}
 
 void register_gather_kernels(KernelTable& table) {
   table.add_untyped<Gather>("Gather").typed_by("Tparams").types(kPlainTypes);

@@ -1,11 +1,11 @@
 // FFT, IFFT, RFFT and IRFFT over the last one, two or three axes.
-#include <cstring>
+#include "kernels/common/fourier.h"
 
 #include "backend/kernel_table.h"
 #include "geometry/signal.h"
-#include "kernels/cpu/signal/fft.h"
+#include "kernels/common/movement.h"
 
-namespace runnel::cpu {
+namespace runnel {
 namespace {
 
 // Input 0, cut or padded with zeros at the end of each axis to have `shape`, which is not empty.
@@ -16,28 +16,22 @@ const T* fitted_input(KernelContext& context, const Dims& shape) {
   if (given == shape) return input.data<T>();
   const int64_t count = element_count(shape);
   T* fitted = context.scratch<T>(count);
-  std::memset(fitted, 0, count * sizeof(T));
-  if (input.size() == 0) return fitted;
-  const Dims strides = strides_of(given);
-  const int64_t shared_length = given.back() < shape.back() ? given.back() : shape.back();
-  for (int64_t row = 0; row < count / shape.back(); ++row) {
-    int64_t source = 0;
-    bool is_inside = true;
-    for (int64_t axis = shape.size() - 2, rest = row; axis >= 0 && is_inside; rest /= shape[axis--]) {
-      is_inside = rest % shape[axis] < given[axis];
-      source += is_inside ? rest % shape[axis] * strides[axis] : 0;
-    }
-    if (is_inside) std::memcpy(fitted + row * shape.back(), input.data<T>() + source, shared_length * sizeof(T));
-  }
+  const RnTensor zeros{fitted, shape.data(), count, shape.size(), static_cast<int32_t>(input.dtype())};
+  device::fill(context, kZeros, MutableTensorView(&zeros));
+  View from = View::whole(given);
+  View to = View::whole(shape);
+  for (int axis = 0; axis < shape.size(); ++axis)
+    from.sizes[axis] = to.sizes[axis] = given[axis] < shape[axis] ? given[axis] : shape[axis];
+  device::copy_view(context, input.dtype(), input.raw(), from, fitted, to);
   return fitted;
 }
 
 // Along axes [first, last), of which there is at least one, the innermost first.
 template <class Real>
-void transform_axes(KernelContext& context, Direction direction, const Complex<Real>* input, const Dims& shape,
+void transform_axes(KernelContext& context, FourierDirection direction, const Complex<Real>* input, const Dims& shape,
                     int first, int last, Complex<Real>* output) {
   for (int axis = last - 1; axis >= first; --axis) {
-    Fourier<Real>::complex(context, direction, input, split_around(shape, axis, axis + 1), output);
+    device::Fourier<Real>::complex(context, direction, input, split_around(shape, axis, axis + 1), output);
     input = output;
   }
 }
@@ -45,7 +39,7 @@ void transform_axes(KernelContext& context, Direction direction, const Complex<R
 template <class T>
 class ComplexTransform {
  public:
-  ComplexTransform(Direction direction, int axes) : direction_(direction), axes_(axes) {}
+  ComplexTransform(FourierDirection direction, int axes) : direction_(direction), axes_(axes) {}
 
   void operator()(KernelContext& context) const {
     const TensorView input = context.input(0).require_rank_at_least(axes_, "the input");
@@ -56,7 +50,7 @@ class ComplexTransform {
   }
 
  private:
-  Direction direction_;
+  FourierDirection direction_;
   int axes_;
 };
 
@@ -64,7 +58,7 @@ class ComplexTransform {
 template <class T>
 class RealTransform {
  public:
-  RealTransform(const Attrs& attrs, Direction direction, int axes) : direction_(direction), axes_(axes) {
+  RealTransform(const Attrs& attrs, FourierDirection direction, int axes) : direction_(direction), axes_(axes) {
     const DType real = attrs.get_type("Treal");
     require(real == kDTypeOf<Real>, "Treal is ", real, ", which does not go with Tcomplex ", kDTypeOf<T>);
   }
@@ -75,15 +69,16 @@ class RealTransform {
     for (const int64_t length : lengths) require(length >= 0, "fft_length must not be negative, but is ", lengths);
     const Dims signal = signal_shape(context.input(0).shape(), lengths);
     const Dims spectrum = half_spectrum_shape(signal, lengths);
-    const MutableTensorView output = context.allocate_output(0, direction_ == Direction::kForward ? spectrum : signal);
+    const MutableTensorView output =
+        context.allocate_output(0, direction_ == FourierDirection::kForward ? spectrum : signal);
     if (output.size() == 0) return;
 
     const int64_t rows = element_count(signal) / signal.back();
     const int last = signal.size() - 1;
     const int first = signal.size() - axes_;
-    if (direction_ == Direction::kForward) {
+    if (direction_ == FourierDirection::kForward) {
       T* bins = output.data<T>();
-      Fourier<Real>::real_forward(context, fitted_input<Real>(context, signal), rows, signal.back(), bins);
+      device::Fourier<Real>::real_forward(context, fitted_input<Real>(context, signal), rows, signal.back(), bins);
       if (first < last) transform_axes(context, direction_, bins, spectrum, first, last, bins);
       return;
     }
@@ -93,13 +88,13 @@ class RealTransform {
       transform_axes(context, direction_, bins, spectrum, first, last, transformed);
       bins = transformed;
     }
-    Fourier<Real>::real_inverse(context, bins, rows, signal.back(), output.data<Real>());
+    device::Fourier<Real>::real_inverse(context, bins, rows, signal.back(), output.data<Real>());
   }
 
  private:
   using Real = decltype(T::re);
 
-  Direction direction_;
+  FourierDirection direction_;
   int axes_;
 };
 
@@ -110,12 +105,12 @@ void register_fourier_kernels(KernelTable& table) {
                                                {"FFT2D", "IFFT2D", "RFFT2D", "IRFFT2D"},
                                                {"FFT3D", "IFFT3D", "RFFT3D", "IRFFT3D"}};
   for (int axes = 1; axes <= 3; ++axes) {
-    for (const Direction direction : {Direction::kForward, Direction::kInverse}) {
-      const char* const* names = kNames[axes - 1] + (direction == Direction::kInverse ? 1 : 0);
+    for (const FourierDirection direction : {FourierDirection::kForward, FourierDirection::kInverse}) {
+      const char* const* names = kNames[axes - 1] + (direction == FourierDirection::kInverse ? 1 : 0);
       table.add<ComplexTransform, ComplexTypes>(names[0], direction, axes).typed_by("Tcomplex");
       table.add<RealTransform, ComplexTypes>(names[2], direction, axes).typed_by("Tcomplex").host_inputs({1});
     }
   }
 }
 
-}  // namespace runnel::cpu
+}  // namespace runnel

@@ -1,17 +1,20 @@
-// Fourier transforms of many lines, on the session's threads. Lengths are positive, and inverses divide by them.
+// Fourier transforms of many lines. Lengths are positive, and inverses divide by them.
 #pragma once
 
 #include "backend/kernel_context.h"
 #include "geometry/reduction.h"
 
-namespace runnel::cpu {
+namespace runnel {
 
-enum class Direction { kForward, kInverse };
+enum class FourierDirection { kForward, kInverse };
 
+namespace device {
+
+// Each plug-in instantiates it for float and double.
 template <class Real>
 struct Fourier {
   // Along the middle axis. `output` may be `input`.
-  static void complex(KernelContext& context, Direction direction, const Complex<Real>* input, AxisSplit split,
+  static void complex(KernelContext& context, FourierDirection direction, const Complex<Real>* input, AxisSplit split,
                       Complex<Real>* output);
 
   // [rows, length] to [rows, length / 2 + 1].
@@ -22,4 +25,5 @@ struct Fourier {
                            Real* output);
 };
 
-}  // namespace runnel::cpu
+}  // namespace device
+}  // namespace runnel
