@@ -37,6 +37,7 @@ string(REPLACE "-O3" "-O2" CMAKE_CUDA_FLAGS_RELEASE "${CMAKE_CUDA_FLAGS_RELEASE}
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc *.cu)
 runnel_plugin(runnel_cuda ${sources})
+target_link_libraries(runnel_cuda PRIVATE ${CMAKE_DL_LIBS})
 set_target_properties(runnel_cuda PROPERTIES
   CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON CUDA_EXTENSIONS OFF CUDA_RUNTIME_LIBRARY Static
   CUDA_VISIBILITY_PRESET hidden)

@@ -6,14 +6,8 @@
 namespace runnel::cpu {
 namespace {
 
-// A backprop op is told the shape of its result by a vector of sizes, or by a tensor of that shape.
-enum class ShapeFrom { kSizes, kTensor };
-
 Dims read_shape(const TensorView& input, ShapeFrom source, const char* role) {
-  if (source == ShapeFrom::kTensor) return input.shape();
-  Dims sizes = input.require_rank(1, role).to_ints();
-  for (const int64_t size : sizes) require(size >= 0, role, " must not be negative, but is ", sizes);
-  return sizes;
+  return source == ShapeFrom::kTensor ? input.shape() : checked_sizes(input.require_rank(1, role).to_ints(), role);
 }
 
 class Forward {

@@ -1,0 +1,29 @@
+#include "kernels/cuda/products/contract.h"
+
+#include "kernels/cuda/products/cublas.h"
+#include "kernels/cuda/products/multiply.h"
+#include "kernels/cuda/products/vendor_rule.h"
+
+namespace runnel::cuda {
+
+void contract(KernelContext& context, MathMode mode, const Contraction& contraction, const Operand& a, const Operand& b,
+              const MutableTensorView& result, const Epilogue& epilogue) {
+  const Product product(contraction);
+  if (prefers_cublas(mode, result.dtype(), product, epilogue) &&
+      multiply_with_cublas(context, mode, product, a, b, result, epilogue)) {
+    return;
+  }
+  const WorkingOutput output(context, result);
+  if (product.outer.count() < result.size()) output.fill_with_zeros();
+  const Addresses tensors = output.addresses(a, b);
+  if (is_complex(tensors.dtype)) {
+    const RealContraction real(contraction);
+    const void* planes = spread_into_planes(context, tensors.dtype, tensors.b, real.plane_size, a.conjugate, b.conjugate);
+    multiply(context, mode, Product(real.loops), {real_dtype(tensors.dtype), tensors.a, planes, tensors.c});
+  } else {
+    multiply(context, mode, product, tensors, epilogue);
+  }
+  output.commit();
+}
+
+}  // namespace runnel::cuda

@@ -1,0 +1,347 @@
+#include "kernels/cuda/products/cudnn.h"
+
+#include <algorithm>
+#include <span>
+
+#include "kernels/cuda/device/card.h"
+#include "kernels/cuda/products/vendor_library.h"
+
+namespace runnel::cuda {
+namespace {
+
+// The numbers that cuDNN 9 gives to these.
+enum ObjectKind {
+  kConvolution = 1,
+  kEngine = 2,
+  kConfiguration = 3,
+  kHeuristics = 4,
+  kExecutionPlan = 5,
+  kForwardOperation = 10,
+  kFilterGradientOperation = 11,
+  kInputGradientOperation = 12,
+  kGraph = 15,
+  kBindings = 16,
+  kTensor = 17,
+};
+enum ValueKind {
+  kHandle = 0,
+  kDataType = 1,
+  kInt64 = 3,
+  kFloat = 4,
+  kDouble = 5,
+  kPointer = 6,
+  kConvolutionMode = 7,
+  kHeuristicMode = 8,
+  kNumericalNote = 11,
+  kObject = 15,
+  kBehaviourNote = 19,
+};
+enum Attribute {
+  kComputeType = 100,
+  kMode = 101,
+  kDilations = 102,
+  kStrides = 103,
+  kPadsAfter = 104,
+  kPadsBefore = 105,
+  kSpatialRank = 106,
+  kHeuristicsMode = 200,
+  kHeuristicsGraph = 201,
+  kHeuristicsResults = 202,
+  kConfigurationEngine = 300,
+  kPlanHandle = 400,
+  kPlanConfiguration = 401,
+  kPlanWorkspaceSize = 402,
+  kFirstOperationAttribute = 700,
+  kGraphHandle = 800,
+  kGraphOperations = 801,
+  kTensorAlignment = 900,
+  kTensorType = 901,
+  kTensorSizes = 902,
+  kTensorStrides = 903,
+  kTensorId = 906,
+  kBoundIds = 1000,
+  kBoundAddresses = 1001,
+  kBoundWorkspace = 1003,
+  kEngineNumericalNotes = 1303,
+  kEngineBehaviourNotes = 1305,
+};
+enum NumericalNote { kTensorCores, kNarrowsInputs, kNarrowsSums, kFft, kUnrepeatable, kWidestWinograd = 8 };
+constexpr int kCompilesAtRunTime = 0;
+constexpr int kCrossCorrelation = 1;
+constexpr int kHeuristicModes[] = {0, 2};  // the instant one, then the list of fallbacks
+constexpr int kDeviceAllocationFailed = 4004;
+
+// libcudnn.so.9 only forwards to this library, and ends the process if that is missing.
+struct Api : VendorLibrary {
+  using VendorLibrary::VendorLibrary;
+
+  Function<void**> create_handle = find("cudnnCreate");
+  Function<void*, cudaStream_t> set_stream = find("cudnnSetStream");
+  Function<int, void**> create = find("cudnnBackendCreateDescriptor");
+  Function<void*> destroy = find("cudnnBackendDestroyDescriptor");
+  Function<void*> finalize = find("cudnnBackendFinalize");
+  Function<void*, int, int, int64_t, const void*> set = find("cudnnBackendSetAttribute");
+  Function<void*, int, int, int64_t, int64_t*, void*> get = find("cudnnBackendGetAttribute");
+  Function<void*, void*, void*> execute = find("cudnnBackendExecute");
+};
+
+const Api& api() {
+  static const Api loaded({"libcudnn_graph.so.9"});
+  return loaded;
+}
+
+void check_status(int status) {
+  if (status == 0) return;
+  fail(status == kDeviceAllocationFailed ? Code::kResourceExhausted : Code::kInternal, "cuDNN failed with status ", status);
+}
+
+// A descriptor. After a failure it is null, and so is whatever is built from it.
+class Object {
+ public:
+  explicit Object(ObjectKind kind) {
+    void* created = nullptr;
+    if (api().create(kind, &created) == 0) descriptor_.reset(created);
+  }
+
+  void* get() const { return descriptor_.get(); }
+
+  Object& set_all(int attribute, ValueKind kind, const void* values, int64_t count) {
+    return unless_failed(get() ? api().set(get(), attribute, kind, count, values) : 0);
+  }
+  template <class Value>
+  Object& set(int attribute, ValueKind kind, Value value) {
+    return set_all(attribute, kind, &value, 1);
+  }
+  Object& set(int attribute, const Dims& values) { return set_all(attribute, kInt64, values.data(), values.size()); }
+  Object& set(int attribute, const Object& other) { return other.get() ? set(attribute, kObject, other.get()) : unless_failed(1); }
+  Object finalized() { return std::move(unless_failed(get() ? api().finalize(get()) : 0)); }
+
+  // Returns how many it read, or -1. Objects are read into ones that the caller has made.
+  int64_t read(int attribute, ValueKind kind, void* values, int64_t capacity) const {
+    int64_t count = 0;
+    return get() && api().get(get(), attribute, kind, capacity, &count, values) == 0 ? std::min(count, capacity) : -1;
+  }
+
+ private:
+  Object& unless_failed(int status) {
+    if (status != 0) descriptor_.reset();
+    return *this;
+  }
+
+  Descriptor descriptor_{nullptr, api().destroy};
+};
+
+int data_type(DType dtype) { return dtype == DType::kFloat ? 0 : dtype == DType::kDouble ? 1 : dtype == DType::kHalf ? 2 : 9; }
+
+// The library lists a tensor's sizes with the channels second, whatever their order in memory.
+struct TensorLayout {
+  TensorLayout(int64_t count, int64_t channels, const Dims& spatial, bool channels_first)
+      : sizes(Dims{count, channels}.append(spatial)), strides(strides_of(sizes)) {
+    if (channels_first) return;
+    strides[1] = 1;
+    for (int i = 2; i < sizes.size(); ++i) strides[i] *= channels;
+  }
+
+  Dims sizes;
+  Dims strides;
+};
+
+enum Role : int64_t { kInput, kFilter, kOutput };
+
+struct Problem {
+  Dims spatial(int64_t WindowAxis::*field) const {
+    Dims values;
+    for (int i = kMaxSpatialRank + 2 - shape.output.size(); i < kMaxSpatialRank; ++i) values.push_back(shape.axes[i].*field);
+    return values;
+  }
+
+  TensorLayout layout(Role role) const {
+    if (role == kInput) return {shape.batch, shape.input_channels, spatial(&WindowAxis::input), shape.channels_first};
+    if (role == kOutput) return {shape.batch, shape.output_channels, spatial(&WindowAxis::output), shape.channels_first};
+    return {shape.output_channels, shape.input_channels / shape.groups, spatial(&WindowAxis::window), shape.channels_first};
+  }
+
+  std::vector<int64_t> key() const {
+    std::vector<int64_t> numbers{static_cast<int>(pass), static_cast<int>(dtype), allows_tensor_cores, alignment,
+                                 shape.output.size(),    shape.channels_first,    shape.batch,         shape.groups,
+                                 shape.input_channels,   shape.output_channels};
+    for (const WindowAxis& axis : shape.axes) {
+      numbers.insert(numbers.end(), {axis.input, axis.window, axis.stride, axis.dilation, axis.pad_before, axis.pad_after});
+    }
+    return numbers;
+  }
+
+  Pass pass;
+  const ConvolutionShape& shape;
+  DType dtype;
+  bool allows_tensor_cores;
+  int64_t alignment;
+};
+
+Object describe_tensor(const Problem& problem, Role role) {
+  const TensorLayout layout = problem.layout(role);
+  return Object(kTensor)
+      .set(kTensorType, kDataType, data_type(problem.dtype))
+      .set(kTensorSizes, layout.sizes)
+      .set(kTensorStrides, layout.strides)
+      .set(kTensorId, {role})
+      .set(kTensorAlignment, {problem.alignment})
+      .finalized();
+}
+
+Object describe_window(const Problem& problem) {
+  return Object(kConvolution)
+      .set(kComputeType, kDataType, data_type(working_dtype(problem.dtype)))
+      .set(kMode, kConvolutionMode, kCrossCorrelation)
+      .set(kSpatialRank, {problem.shape.output.size() - 2})
+      .set(kPadsBefore, problem.spatial(&WindowAxis::pad_before))
+      .set(kPadsAfter, problem.spatial(&WindowAxis::pad_after))
+      .set(kDilations, problem.spatial(&WindowAxis::dilation))
+      .set(kStrides, problem.spatial(&WindowAxis::stride))
+      .finalized();
+}
+
+// Each pass has six attributes in a row: two scale factors, the window, the filter, the input and the output.
+Object describe_operation(const Problem& problem, std::span<const Object> parts) {
+  constexpr ObjectKind kKinds[] = {kForwardOperation, kInputGradientOperation, kFilterGradientOperation};
+  Object operation(kKinds[static_cast<int>(problem.pass)]);
+  int attribute = kFirstOperationAttribute + 6 * static_cast<int>(problem.pass);
+  for (const float scale : {1.0F, 0.0F}) {
+    problem.dtype == DType::kDouble ? operation.set(attribute++, kDouble, double{scale}) : operation.set(attribute++, kFloat, scale);
+  }
+  for (const Object& part : parts) operation.set(attribute++, part);
+  return operation.finalized();
+}
+
+bool has_none_of(const Object& engine, Attribute attribute, ValueKind kind, std::initializer_list<int> unwanted) {
+  std::array<int, 32> notes{};
+  const int64_t count = engine.read(attribute, kind, notes.data(), notes.size());
+  return count >= 0 && std::find_first_of(notes.begin(), notes.begin() + count, unwanted.begin(), unwanted.end()) ==
+                           notes.begin() + count;
+}
+
+// Transforms over wide tiles lose several digits, and compiling an engine takes seconds.
+bool is_acceptable(const Problem& problem, const Object& configuration) {
+  const Object engine(kEngine);
+  void* target = engine.get();
+  if (configuration.read(kConfigurationEngine, kObject, &target, 1) != 1) return false;
+  const auto lacks = [&](std::initializer_list<int> notes) {
+    return has_none_of(engine, kEngineNumericalNotes, kNumericalNote, notes);
+  };
+  return lacks({kUnrepeatable, kNarrowsInputs, kNarrowsSums, kFft, kWidestWinograd}) &&
+         (problem.allows_tensor_cores || lacks({kTensorCores})) &&
+         has_none_of(engine, kEngineBehaviourNotes, kBehaviourNote, {kCompilesAtRunTime});
+}
+
+std::vector<Object> suggested_configurations(const Object& graph, int mode) {
+  constexpr int kMaxSuggestions = 64;
+  const Object heuristics = Object(kHeuristics).set(kHeuristicsGraph, graph).set(kHeuristicsMode, kHeuristicMode, mode).finalized();
+  std::vector<Object> configurations;
+  std::array<void*, kMaxSuggestions> targets{};
+  for (void*& target : targets) target = configurations.emplace_back(kConfiguration).get();
+  const int64_t count = heuristics.read(kHeuristicsResults, kObject, targets.data(), kMaxSuggestions);
+  configurations.erase(configurations.begin() + std::max<int64_t>(count, 0), configurations.end());
+  return configurations;
+}
+
+struct Plan {
+  Object object;
+  int64_t workspace_size = 0;
+};
+
+std::unique_ptr<Plan> make_plan(void* handle, const Problem& problem) {
+  constexpr int64_t kWorkspaceLimit = int64_t{1} << 30;
+  const Object parts[] = {describe_window(problem), describe_tensor(problem, kFilter), describe_tensor(problem, kInput),
+                          describe_tensor(problem, kOutput)};
+  const Object operation = describe_operation(problem, parts);
+  const Object graph = Object(kGraph).set(kGraphOperations, operation).set(kGraphHandle, kHandle, handle).finalized();
+  for (const int mode : kHeuristicModes) {
+    for (const Object& configuration : suggested_configurations(graph, mode)) {
+      if (!is_acceptable(problem, configuration)) continue;
+      Plan plan{Object(kExecutionPlan).set(kPlanHandle, kHandle, handle).set(kPlanConfiguration, configuration).finalized()};
+      if (plan.object.read(kPlanWorkspaceSize, kInt64, &plan.workspace_size, 1) == 1 && plan.workspace_size <= kWorkspaceLimit) {
+        return std::make_unique<Plan>(std::move(plan));
+      }
+    }
+  }
+  return nullptr;
+}
+
+// Goes from our filters, which end with the input and output channels, to the library's, or back.
+void reorder_filter(KernelContext& context, const Problem& problem, const void* source, void* target) {
+  const TensorLayout theirs = problem.layout(kFilter);
+  const Dims& sizes = theirs.sizes;
+  Loops loops;
+  const auto add_loop = [&](int64_t size, int64_t our_stride, int64_t their_stride) {
+    const bool is_back = problem.pass == Pass::kFilterGradient;
+    loops.push_back({{size, is_back ? their_stride : our_stride, 0, is_back ? our_stride : their_stride}});
+  };
+  add_loop(element_count(sizes.slice(2)), sizes[0] * sizes[1], theirs.strides.back());
+  add_loop(sizes[1], sizes[0], theirs.strides[1]);
+  add_loop(sizes[0], 1, theirs.strides[0]);
+  rearrange(context, loops, problem.dtype, source, target);
+}
+
+// One card's handle and plans. A call only queues work, so one lock serves all threads.
+class Cudnn {
+ public:
+  // Null if there is none.
+  std::shared_ptr<const Plan> plan_for(KernelContext& context, const Problem& problem) {
+    card_of(context).stream();  // makes the card current
+    const std::lock_guard lock(mutex_);
+    if (!handle_) {
+      void* created = nullptr;
+      const int status = api().create_handle(&created);
+      // Other kernels give other bits, so only a lasting failure may hand the work to them.
+      if (status == kDeviceAllocationFailed) check_status(status);
+      if (status != 0) return nullptr;
+      handle_ = created;
+    }
+    return plans_.find(problem.key(), [&] { return make_plan(handle_, problem); });
+  }
+
+  // `addresses` are by Role.
+  void execute(KernelContext& context, const Plan& plan, const std::array<const void*, 3>& addresses) {
+    const Object bindings = Object(kBindings)
+                                .set(kBoundIds, {kInput, kFilter, kOutput})
+                                .set_all(kBoundAddresses, kPointer, addresses.data(), std::ssize(addresses))
+                                .set(kBoundWorkspace, kPointer, allocate_workspace(context, plan.workspace_size))
+                                .finalized();
+    const std::lock_guard lock(mutex_);
+    check_status(api().set_stream(handle_, card_of(context).stream()));
+    check_status(api().execute(handle_, plan.object.get(), bindings.get()));
+  }
+
+ private:
+  std::mutex mutex_;
+  void* handle_ = nullptr;
+  PlanCache<Plan> plans_;
+};
+
+}  // namespace
+
+bool convolve_with_cudnn(KernelContext& context, MathMode mode, Pass pass, const ConvolutionShape& shape,
+                         const Addresses& tensors) {
+  if (!api().is_usable()) return false;
+  const Problem problem{pass, shape, tensors.dtype, tensors.dtype != DType::kFloat || mode == MathMode::kTf32,
+                        std::min({alignment_of(tensors.a), alignment_of(tensors.b), alignment_of(tensors.c)})};
+  Cudnn& cudnn = state_for_card<Cudnn>(context);
+  const std::shared_ptr<const Plan> plan = cudnn.plan_for(context, problem);
+  if (!plan) return false;
+
+  const int64_t filter_bytes = checked_multiply(element_count(problem.layout(kFilter).sizes), element_size(tensors.dtype));
+  if (pass == Pass::kFilterGradient) {
+    void* gradient = context.scratch_bytes(filter_bytes);
+    cudnn.execute(context, *plan, {tensors.a, gradient, tensors.b});
+    reorder_filter(context, problem, gradient, tensors.c);
+    return true;
+  }
+  const std::string form = cat("cudnn ", shape.channels_first ? "first " : "last ", problem.layout(kFilter).sizes);
+  const void* filter =
+      context.derive(1, form, filter_bytes, [&](void* target) { reorder_filter(context, problem, tensors.b, target); });
+  const bool is_forward = pass == Pass::kForward;
+  cudnn.execute(context, *plan, {is_forward ? tensors.a : tensors.c, filter, is_forward ? tensors.c : tensors.a});
+  return true;
+}
+
+}  // namespace runnel::cuda

@@ -1,0 +1,115 @@
+#include "kernels/cuda/products/multiply.h"
+
+#include <algorithm>
+#include <span>
+
+#include "kernels/cuda/device/card.h"
+#include "kernels/cuda/products/finish.h"
+#include "kernels/cuda/products/tiles.h"
+
+namespace runnel::cuda {
+namespace {
+
+constexpr int64_t kChainUnit = 32;  // whole packs, and whole steps of most tiles
+constexpr int64_t kChainCounts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256};
+
+int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
+
+// Nanoseconds to write the sums of several chains, and to add them up in a second kernel.
+double time_to_add_chains(int64_t results, int64_t chains) {
+  if (chains == 1) return 0;
+  return 2000 + 40 * static_cast<double>(chains) + 0.002 * static_cast<double>(chains) * static_cast<double>(results);
+}
+
+double time_in_tiles(const Matrices& matrices, const TileShape& shape, int64_t chain_length, int multiprocessors) {
+  constexpr int64_t kOverheadInTerms = 24;
+  const int64_t terms = matrices.inner.count();
+  const int64_t blocks = matrices.batch.count() * ceil_div(matrices.rows.count(), shape.rows) *
+                         ceil_div(matrices.columns.count(), shape.columns) * ceil_div(terms, chain_length);
+  const double per_term = shape.alone + shape.crowded * static_cast<double>(ceil_div(blocks, multiprocessors) - 1);
+  return per_term * static_cast<double>(round_up(std::min(terms, chain_length), shape.depth) + kOverheadInTerms);
+}
+
+double time_plainly(const Product& product, int64_t chain_length, int multiprocessors) {
+  constexpr double kAlone = 80;
+  constexpr double kCrowded = 0.1;
+  const int64_t terms = product.inner.count();
+  const double threads = static_cast<double>(product.outer.count()) * static_cast<double>(ceil_div(terms, chain_length));
+  return (kAlone + kCrowded * threads / multiprocessors) * static_cast<double>(std::min(terms, chain_length));
+}
+
+bool suits_tiles(const Product& product, const Matrices& matrices) {
+  const bool is_sum = product.outer.reach(&Axis::b) + product.inner.reach(&Axis::b) == 0;
+  const bool is_sliver = matrices.columns.count() < 4 && (matrices.batch.count() > 1 || matrices.rows.count() < 4);
+  return !is_sum && !is_sliver && fits_tiles(product, matrices);
+}
+
+// Adds up the chains of results that have gaps between them. Starting from -0 is starting from the first.
+void add_scattered_chains(KernelContext& context, const Loops& results, const ChainCut& cut, const void* sums,
+                          const Addresses& at) {
+  Product sum;
+  for (const Loop& loop : results) sum.outer.push_back({{loop.size, loop.c, 0, loop.c}});
+  sum.inner.push_back({{cut.count, cut.stride, 0, 0}});
+  multiply_plainly(context, sum, {at.dtype, sums, nullptr, at.c}, {cut.count, 1, 0}, -0.0F);
+}
+
+}  // namespace
+
+Schedule choose_schedule(const Product& product, DType dtype, MathMode mode, int multiprocessors) {
+  const Matrices matrices(product);
+  const bool is_tiled = suits_tiles(product, matrices);
+  const std::span<const TileShape> shapes = dtype == DType::kFloat ? std::span<const TileShape>(kFloatTiles) : std::span(&kDoubleTile, 1);
+  const int64_t terms = product.inner.count();
+  Schedule best{};
+  double best_time = -1;
+  const auto consider = [&](int tile, int64_t length, double time) {
+    time += time_to_add_chains(product.outer.count(), ceil_div(terms, length));
+    if (best_time >= 0 && time >= best_time) return;
+    best = {tile, length};
+    best_time = time;
+  };
+  const auto consider_length = [&](int64_t length) {
+    if (!is_tiled) return consider(Schedule::kPlain, length, time_plainly(product, length, multiprocessors));
+    for (int tile = 0; tile < std::ssize(shapes); ++tile) {
+      consider(tile, length, time_in_tiles(matrices, shapes[tile], length, multiprocessors));
+    }
+  };
+  consider_length(kChainLength);
+  if (mode == MathMode::kPortable || !product.is_dense()) return best;
+  for (const int64_t count : kChainCounts) {
+    if (terms < count * kChainUnit) break;
+    consider_length(std::min(round_up(ceil_div(terms, count), kChainUnit), kChainLength));
+  }
+  return best;
+}
+
+void multiply(KernelContext& context, const Schedule& schedule, const Product& product, const Addresses& tensors,
+              const Epilogue& epilogue) {
+  const Addresses at = tensors.moved_by(product.start);
+  const int64_t results = product.outer.count();
+  const ChainCut cut{schedule.chain_length, std::max<int64_t>(ceil_div(product.inner.count(), schedule.chain_length), 1),
+                     round_up(product.outer.reach(&Axis::c) + 1, 4)};
+  const auto run = [&](const Addresses& addresses, const Epilogue& stages) {
+    if (schedule.tile != Schedule::kPlain) {
+      return multiply_in_tiles(context, product, Matrices(product), addresses, schedule.tile, cut, stages);
+    }
+    multiply_plainly(context, product, addresses, cut);
+    return false;
+  };
+  if (cut.count == 1) {
+    if (!run(at, epilogue)) apply_epilogue(context, at.dtype, epilogue, at.c, results);
+    return;
+  }
+  void* sums = context.scratch_bytes(checked_multiply(checked_multiply(cut.count, cut.stride), element_size(at.dtype)));
+  run({at.dtype, at.a, at.b, sums}, {});
+  if (product.is_dense()) return finish(context, at.dtype, {sums, cut.count, cut.stride}, epilogue, at.c, results);
+  add_scattered_chains(context, product.outer, cut, sums, at);
+}
+
+void multiply(KernelContext& context, MathMode mode, const Product& product, const Addresses& tensors,
+              const Epilogue& epilogue) {
+  const Schedule schedule = choose_schedule(product, tensors.dtype, mode, card_of(context).multiprocessors());
+  multiply(context, schedule, product, tensors, epilogue);
+}
+
+}  // namespace runnel::cuda

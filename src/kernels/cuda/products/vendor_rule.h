@@ -1,0 +1,12 @@
+// When the libraries are asked first. It depends on shapes alone, so a graph always takes the same path.
+#pragma once
+
+#include "kernels/cuda/products/cudnn.h"
+#include "kernels/cuda/products/epilogue.h"
+
+namespace runnel::cuda {
+
+bool prefers_cublas(MathMode mode, DType dtype, const Product& product, const Epilogue& epilogue);
+bool prefers_cudnn(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape, const Epilogue& epilogue);
+
+}  // namespace runnel::cuda
