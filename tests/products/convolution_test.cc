@@ -1,44 +1,10 @@
 #include <limits>
 
+#include "products/convolution_example.h"
 #include "products/reference.h"
 
 namespace runnel::test {
 namespace {
-
-// Always described with three spatial axes; a 2-D convolution has a trivial first one.
-struct Example {
-  std::string op = "Conv2D";
-  int64_t batch = 1, groups = 1, group_inputs = 1, group_outputs = 1;
-  Dims input{1, 1, 1}, window{1, 1, 1}, stride{1, 1, 1}, dilation{1, 1, 1}, before{0, 0, 0}, after{0, 0, 0};
-  bool channels_first = false;
-
-  int skipped() const { return op == "Conv3D" ? 0 : 1; }
-  Dims output() const {
-    Dims sizes;
-    for (int i = 0; i < 3; ++i) {
-      sizes.push_back((input[i] + before[i] + after[i] - (window[i] - 1) * dilation[i] - 1) / stride[i] + 1);
-    }
-    return sizes;
-  }
-  Dims arranged(int64_t first, const Dims& spatial, int64_t channel) const {
-    Dims result = Dims{first}.append(spatial.slice(skipped()));
-    result.insert(channels_first ? 1 : result.size(), channel);
-    return result;
-  }
-  Dims filter_shape() const {
-    const bool depthwise = op == "DepthwiseConv2dNative";
-    return window.slice(skipped()).append(depthwise ? Dims{groups, group_outputs}
-                                                    : Dims{group_inputs, groups * group_outputs});
-  }
-  Attrs attrs() const {
-    const char* format = op == "Conv3D" ? (channels_first ? "NCDHW" : "NDHWC") : (channels_first ? "NCHW" : "NHWC");
-    Attrs result{{"strides", arranged(1, stride, 1)}, {"dilations", arranged(1, dilation, 1)}, {"data_format", format}};
-    if (op == "Conv3D") return result.set("padding", "VALID");
-    Dims pads;
-    for (int i = 0; i < 4; ++i) pads.append({arranged(0, before, 0)[i], arranged(0, after, 0)[i]});
-    return result.set("padding", "EXPLICIT").set("explicit_paddings", pads);
-  }
-};
 
 Example random_example(Random& random, const char* op) {
   Example e{op, random.between(1, 2)};
@@ -75,7 +41,7 @@ Tensor values_of(const std::vector<ChainedSum>& sums, const Dims& shape) {
 }
 
 // Visiting taps, then images and positions, then channels gives each of the three results its terms in order.
-void expect_chains(Random& random, const Example& e) {
+void expect_chains(const std::string& device, Random& random, const Example& e) {
   const Dims output = e.output();
   const int64_t inputs = e.groups * e.group_inputs;
   const int64_t outputs = e.groups * e.group_outputs;
@@ -106,32 +72,36 @@ void expect_chains(Random& random, const Example& e) {
   });
   const char* version = e.op == "Conv3D" ? "V2" : "";
   const std::vector<Tensor> backward{Tensor::from_ints(x.shape()), w, dy};
-  EXPECT_EQ(run_one(e.op, {x, w}, e.attrs()), values_of(y, dy.shape()));
-  EXPECT_EQ(run_with_weight(e.op, {x, w}, 1, e.attrs()), values_of(y, dy.shape()));
-  EXPECT_EQ(run_one(cat(e.op, "BackpropInput", version), backward, e.attrs()), values_of(dx, x.shape()));
-  EXPECT_EQ(run_with_weight(cat(e.op, "BackpropInput", version), backward, 1, e.attrs()), values_of(dx, x.shape()));
-  EXPECT_EQ(run_one(cat(e.op, "BackpropFilter", version), {x, Tensor::from_ints(w.shape()), dy}, e.attrs()),
+  EXPECT_EQ(run_one(e.op, {x, w}, e.attrs(), device), values_of(y, dy.shape()));
+  EXPECT_EQ(run_with_weight(e.op, {x, w}, 1, e.attrs(), device), values_of(y, dy.shape()));
+  EXPECT_EQ(run_one(cat(e.op, "BackpropInput", version), backward, e.attrs(), device), values_of(dx, x.shape()));
+  EXPECT_EQ(run_with_weight(cat(e.op, "BackpropInput", version), backward, 1, e.attrs(), device),
+            values_of(dx, x.shape()));
+  EXPECT_EQ(run_one(cat(e.op, "BackpropFilter", version), {x, Tensor::from_ints(w.shape()), dy}, e.attrs(), device),
             values_of(dw, w.shape()));
 }
 
+using Convolution = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Convolution);
+
 constexpr const char* kOps[] = {"Conv2D", "DepthwiseConv2dNative", "Conv3D"};
 
-TEST(Convolution, SumsInTheStatedOrder) {
+TEST_P(Convolution, SumsInTheStatedOrder) {
   Random random(1);
   for (const char* op : kOps) {
-    for (int trial = 0; trial < 25; ++trial) expect_chains(random, random_example(random, op));
+    for (int trial = 0; trial < 25; ++trial) expect_chains(device(), random, random_example(random, op));
   }
 }
 
-TEST(Convolution, SumsInTheStatedOrderAcrossBandsAndChains) {
+TEST_P(Convolution, SumsInTheStatedOrderAcrossBandsAndChains) {
   Random random(2);
   const Dims window{1, 3, 3}, ones{1, 1, 1}, pads{0, 1, 1};
-  expect_chains(random, {"Conv2D", 2, 1, 2, 3, {1, 70, 61}, window, ones, ones, pads, pads});
-  expect_chains(random, {"Conv2D", 1, 1, 37, 20, {1, 13, 11}, window, {1, 2, 2}, ones, pads, pads});
-  expect_chains(random, {"DepthwiseConv2dNative", 3, 19, 1, 1, {1, 30, 29}, window, ones, ones, pads, pads});
+  expect_chains(device(), random, {"Conv2D", 2, 1, 2, 3, {1, 70, 61}, window, ones, ones, pads, pads});
+  expect_chains(device(), random, {"Conv2D", 1, 1, 37, 20, {1, 13, 11}, window, {1, 2, 2}, ones, pads, pads});
+  expect_chains(device(), random, {"DepthwiseConv2dNative", 3, 19, 1, 1, {1, 30, 29}, window, ones, ones, pads, pads});
 }
 
-TEST(Convolution, SumsInTheStatedOrderWithFewOutputChannels) {
+TEST_P(Convolution, SumsInTheStatedOrderWithFewOutputChannels) {
   Random random(4);
   for (int trial = 0; trial < 24; ++trial) {
     Example e = random_example(random, trial % 4 == 0 ? "Conv3D" : "Conv2D");
@@ -141,7 +111,7 @@ TEST(Convolution, SumsInTheStatedOrderWithFewOutputChannels) {
     e.stride = {1, 1, trial % 3 == 0 ? 2 : 1};
     e.window[2] += 2;
     e.input[2] = random.between(100, 200);
-    expect_chains(random, e);
+    expect_chains(device(), random, e);
   }
 }
 
@@ -149,31 +119,32 @@ Attrs window_attrs(const char* padding, int64_t stride = 1) {
   return {{"strides", Dims{1, stride, stride, 1}}, {"padding", padding}};
 }
 
-TEST(Convolution, PutsTheOddPaddingLast) {
-  EXPECT_EQ(
-      run_one("Conv2D", {ints({1, 1, 4, 1}, {1, 2, 3, 4}), ints({1, 3, 1, 1}, {100, 10, 1})}, window_attrs("SAME", 2)),
-      ints({1, 1, 2, 1}, {123, 340}));
+TEST_P(Convolution, PutsTheOddPaddingLast) {
+  const DType dtype = device() == kCpu ? DType::kInt32 : DType::kHalf;
+  EXPECT_EQ(run("Conv2D", {tensor(dtype, {1, 1, 4, 1}, {1, 2, 3, 4}), tensor(dtype, {1, 3, 1, 1}, {100, 10, 1})},
+                window_attrs("SAME", 2)),
+            tensor(dtype, {1, 1, 2, 1}, {123, 340}));
 }
 
-TEST(Convolution, MultipliesThePaddingLikeAnyZero) {
+TEST_P(Convolution, MultipliesThePaddingLikeAnyZero) {
   const Tensor filter = floats({1, 3, 1, 1}, {std::numeric_limits<double>::infinity(), 1, 1});
   for (const char* op : {"Conv2D", "DepthwiseConv2dNative"}) {
-    const auto result = numbers(run_one(op, {floats({1, 1, 2, 1}, {1, 2}), filter}, window_attrs("SAME")));
+    const auto result = numbers(run(op, {floats({1, 1, 2, 1}, {1, 2}), filter}, window_attrs("SAME")));
     EXPECT_TRUE(std::isnan(result[0]) && std::isinf(result[1])) << op;
   }
 }
 
-TEST(Convolution, HandlesEmptyTensors) {
+TEST_P(Convolution, HandlesEmptyTensors) {
   const Attrs valid = window_attrs("VALID");
-  EXPECT_EQ(run_one("Conv2D", {zeros({0, 3, 3, 2}), zeros({2, 2, 2, 4})}, valid), zeros({0, 2, 2, 4}));
-  EXPECT_EQ(run_one("Conv2D", {zeros({1, 2, 2, 0}), zeros({2, 2, 0, 4})}, window_attrs("SAME")), zeros({1, 2, 2, 4}));
-  EXPECT_EQ(run_one("Conv2DBackpropFilter", {zeros({0, 3, 3, 2}), ints({4}, {2, 2, 2, 4}), zeros({0, 2, 2, 4})}, valid),
+  EXPECT_EQ(run("Conv2D", {zeros({0, 3, 3, 2}), zeros({2, 2, 2, 4})}, valid), zeros({0, 2, 2, 4}));
+  EXPECT_EQ(run("Conv2D", {zeros({1, 2, 2, 0}), zeros({2, 2, 0, 4})}, window_attrs("SAME")), zeros({1, 2, 2, 4}));
+  EXPECT_EQ(run("Conv2DBackpropFilter", {zeros({0, 3, 3, 2}), ints({4}, {2, 2, 2, 4}), zeros({0, 2, 2, 4})}, valid),
             zeros({2, 2, 2, 4}));
-  EXPECT_EQ(run_one("Conv2DBackpropInput", {ints({2}, {1, 3}), zeros({2, 2, 2, 4}), zeros({1, 0, 2, 4})}, valid),
+  EXPECT_EQ(run("Conv2DBackpropInput", {ints({2}, {1, 3}), zeros({2, 2, 2, 4}), zeros({1, 0, 2, 4})}, valid),
             zeros({1, 1, 3, 2}));
 }
 
-TEST(Convolution, ChecksShapesAndAttributes) {
+TEST_P(Convolution, ChecksShapesAndAttributes) {
   EXPECT_EQ(static_shape("Conv2D", {PartialShape({-1, 9, -1, 3}), PartialShape()}, window_attrs("SAME", 2)),
             "[?,5,?,?]");
   EXPECT_EQ(static_shape("DepthwiseConv2dNative", {PartialShape({1, 9, 8, -1}), PartialShape({3, 3, 4, 2})},
@@ -182,20 +153,21 @@ TEST(Convolution, ChecksShapesAndAttributes) {
   const Tensor x = zeros({1, 4, 4, 4});
   const Tensor w = zeros({2, 2, 4, 3});
   const Attrs valid = window_attrs("VALID");
-  EXPECT_TRUE(is_refused("Conv2D", {zeros({4, 4, 4}), w}, valid, "rank 4"));
-  EXPECT_TRUE(is_refused("Conv2D", {x, zeros({2, 2, 3, 3})}, valid, "multiple of filter depth"));
-  EXPECT_TRUE(is_refused("Conv2D", {x, zeros({2, 2, 2, 3})}, valid, "number of groups"));
-  EXPECT_TRUE(is_refused("Conv2D", {x, zeros({7, 2, 4, 3})}, valid, "negative"));
-  EXPECT_TRUE(is_refused("Conv2D", {x, zeros({0, 2, 4, 3})}, valid, "positive"));
-  EXPECT_TRUE(is_refused("Conv2D", {x, w}, window_attrs("VALID", 0), "strides"));
-  EXPECT_TRUE(is_refused("Conv2D", {x, w}, window_attrs("EXPLICIT"), "explicit_paddings"));
-  EXPECT_TRUE(is_refused("Conv2D", {x, w}, Attrs(valid).set("dilations", Dims{2, 1, 1, 1}), "batch and channel"));
-  EXPECT_TRUE(is_refused("DepthwiseConv2dNative", {x, zeros({2, 2, 2, 1})}, valid, "same depth"));
-  EXPECT_TRUE(is_refused("Conv2DBackpropInput", {ints({4}, {1, 4, 4, 4}), w, x}, valid, "out_backprop"));
-  EXPECT_TRUE(is_refused("Conv2DBackpropFilter", {x, ints({4}, {2, -1, 4, 3}), x}, valid, "negative"));
+  EXPECT_TRUE(is_refused("Conv2D", {zeros({4, 4, 4}), w}, valid, "rank 4", device()));
+  EXPECT_TRUE(is_refused("Conv2D", {x, zeros({2, 2, 3, 3})}, valid, "multiple of filter depth", device()));
+  EXPECT_TRUE(is_refused("Conv2D", {x, zeros({2, 2, 2, 3})}, valid, "number of groups", device()));
+  EXPECT_TRUE(is_refused("Conv2D", {x, zeros({7, 2, 4, 3})}, valid, "negative", device()));
+  EXPECT_TRUE(is_refused("Conv2D", {x, zeros({0, 2, 4, 3})}, valid, "positive", device()));
+  EXPECT_TRUE(is_refused("Conv2D", {x, w}, window_attrs("VALID", 0), "strides", device()));
+  EXPECT_TRUE(is_refused("Conv2D", {x, w}, window_attrs("EXPLICIT"), "explicit_paddings", device()));
+  EXPECT_TRUE(
+      is_refused("Conv2D", {x, w}, Attrs(valid).set("dilations", Dims{2, 1, 1, 1}), "batch and channel", device()));
+  EXPECT_TRUE(is_refused("DepthwiseConv2dNative", {x, zeros({2, 2, 2, 1})}, valid, "same depth", device()));
+  EXPECT_TRUE(is_refused("Conv2DBackpropInput", {ints({4}, {1, 4, 4, 4}), w, x}, valid, "out_backprop", device()));
+  EXPECT_TRUE(is_refused("Conv2DBackpropFilter", {x, ints({4}, {2, -1, 4, 3}), x}, valid, "negative", device()));
 }
 
-TEST(Convolution, GradientsMatch) {
+TEST(ConvolutionGradients, GradientsMatch) {
   Random random(3);
   for (const char* op : kOps) {
     Example e{op, 1, 2, 1, 2, {1, 3, 4}, {1, 2, 2}, {1, 2, 1}, {1, 1, 2}};

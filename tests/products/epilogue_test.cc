@@ -5,6 +5,9 @@
 namespace runnel::test {
 namespace {
 
+using Epilogue = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Epilogue);
+
 // Random values, with NaNs, infinities and zeros of both signs among them.
 Tensor awkward(Random& random, const Dims& shape) {
   constexpr float kInfinity = std::numeric_limits<float>::infinity();
@@ -31,19 +34,22 @@ std::vector<Product> products() {
           {"Conv2D", {2, 3, 3, 4}, {1, 1, 2, 18}, {2, 3, 3, 18}, same},
           {"DepthwiseConv2dNative", {1, 4, 5, 37}, {3, 3, 37, 1}, {1, 4, 5, 37}, same},
           {"Conv2D", {1, 20, 30, 2}, {3, 3, 2, 1}, {1, 20, 30, 1}, same},
+          {"Conv2D", {1, 9, 9, 8}, {3, 3, 8, 36}, {1, 9, 9, 36}, same},
+          {"DepthwiseConv2dNative", {2, 4, 5, 12}, {3, 3, 12, 1}, {2, 4, 5, 12}, same},
           {"BatchMatMulV2", {2, 7, 3}, {3, 20}, {2, 7, 20}, {}},
           {"BatchMatMulV2", {3, 2, 4}, {3, 4, 9}, {3, 2, 9}, {}},
           {"BatchMatMulV2", {1, 4}, {3, 4, 9}, {3, 1, 9}, {}},
           {"MatMul", {1, 300}, {300, 150}, {1, 150}, {}},
           {"MatMul", {20, 3}, {3, 1}, {20, 1}, {}},
           {"MatMul", {2, 9000}, {9000, 5}, {2, 5}, {}},
+          {"MatMul", {2, 9000}, {9000, 4}, {2, 4}, {}},
           {"MatMul", {3, 0}, {0, 5}, {3, 5}, {}}};
 }
 
 // Builds a product and a random chain of the ops that the planner can fuse, and runs it.
-Tensor run_chain(const Product& product, uint64_t seed, bool optimize) {
+Tensor run_chain(const Product& product, uint64_t seed, bool optimize, const std::string& device = kCpu) {
   Random random(seed);
-  TestGraph graph(kCpu, {.optimize = optimize});
+  TestGraph graph(device, {.allow_soft_placement = true, .optimize = optimize});
   const Value input = graph.placeholder(DType::kFloat, product.input);
   const Dims channels{product.output.back()};
   const auto operand = [&](const Dims& shape) { return graph.constant(awkward(random, shape)); };
@@ -69,16 +75,16 @@ Tensor run_chain(const Product& product, uint64_t seed, bool optimize) {
   return graph.fetch(value, {{input, random.tensor(DType::kFloat, product.input)}});
 }
 
-TEST(Epilogue, ChangesNoBit) {
+TEST_P(Epilogue, ChangesNoBit) {
   uint64_t seed = 0;
   for (const Product& product : products()) {
     for (int trial = 0; trial < 30; ++trial, ++seed) {
-      EXPECT_EQ(run_chain(product, seed, true), run_chain(product, seed, false)) << product.op << " " << seed;
+      EXPECT_EQ(run_chain(product, seed, true, device()), run_chain(product, seed, false)) << product.op << " " << seed;
     }
   }
 }
 
-TEST(Epilogue, ServesUpstreamsFusedOps) {
+TEST_P(Epilogue, ServesUpstreamsFusedOps) {
   Random random(1);
   for (const Product& product : products()) {
     if (std::string_view(product.op) == "BatchMatMulV2") continue;  // upstream has no fused form
@@ -91,17 +97,18 @@ TEST(Epilogue, ServesUpstreamsFusedOps) {
     if (std::string_view(product.op) == "Conv2D") {
       attrs.set("num_host_args", 0).set("TArgs", std::vector<DType>(2, DType::kFloat));
     }
-    const Tensor biased = run_one("BiasAdd", {run_one(product.op, {x, w}, product.attrs), bias});
-    EXPECT_EQ(run_one(cat("_Fused", product.op), {x, w, bias, residual}, attrs),
+    const Tensor biased = run_one("BiasAdd", {run(product.op, {x, w}, product.attrs), bias});
+    EXPECT_EQ(run(cat("_Fused", product.op), {x, w, bias, residual}, attrs),
               run_one("Relu6", {run_one("AddV2", {biased, residual})}));
   }
 }
 
-TEST(Epilogue, RefusesArgumentsThatDoNotFit) {
+TEST_P(Epilogue, RefusesArgumentsThatDoNotFit) {
   const Attrs attrs{{"fused_ops", std::vector<std::string>{"BiasAdd"}}};
   const Tensor matrix = zeros({2, 2});
-  EXPECT_TRUE(is_refused("_FusedMatMul", {matrix, matrix, zeros({3})}, attrs, "fit an output"));
-  EXPECT_TRUE(is_refused("_FusedMatMul", {matrix, matrix, zeros({2}), zeros({2})}, attrs, "take 1 arguments"));
+  EXPECT_TRUE(is_refused("_FusedMatMul", {matrix, matrix, zeros({3})}, attrs, "fit an output", device()));
+  EXPECT_TRUE(
+      is_refused("_FusedMatMul", {matrix, matrix, zeros({2}), zeros({2})}, attrs, "take 1 arguments", device()));
 }
 
 }  // namespace

@@ -6,9 +6,17 @@
 namespace runnel::test {
 namespace {
 
+using MatMul = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(MatMul);
+using BatchMatMul = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(BatchMatMul);
+using Einsum = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Einsum);
+
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-void expect_chains(Random& random, int64_t m, int64_t k, int64_t n, bool transpose_a, bool transpose_b) {
+void expect_chains(const std::string& device, Random& random, int64_t m, int64_t k, int64_t n, bool transpose_a,
+                   bool transpose_b) {
   SCOPED_TRACE(cat(m, "x", k, "x", n, " ", transpose_a, " ", transpose_b));
   const Tensor a = random.tensor(DType::kFloat, transpose_a ? Dims{k, m} : Dims{m, k});
   const Tensor b = random.tensor(DType::kFloat, transpose_b ? Dims{n, k} : Dims{k, n});
@@ -24,61 +32,71 @@ void expect_chains(Random& random, int64_t m, int64_t k, int64_t n, bool transpo
     }
   }
   const Attrs attrs{{"transpose_a", transpose_a}, {"transpose_b", transpose_b}};
-  EXPECT_EQ(run_one("MatMul", {a, b}, attrs), expected);
-  EXPECT_EQ(run_with_weight("MatMul", {a, b}, 0, attrs), expected);
-  EXPECT_EQ(run_with_weight("MatMul", {a, b}, 1, attrs), expected);
+  EXPECT_EQ(run_one("MatMul", {a, b}, attrs, device), expected);
+  EXPECT_EQ(run_with_weight("MatMul", {a, b}, 0, attrs, device), expected);
+  EXPECT_EQ(run_with_weight("MatMul", {a, b}, 1, attrs, device), expected);
 }
 
-TEST(MatMul, IsOneChainForEveryTileShape) {
+TEST_P(MatMul, IsOneChainForEveryTileShape) {
   Random random(1);
   for (const int64_t m : {1, 2, 4, 5, 6, 7, 9, 14}) {
     for (const int64_t n : {1, 3, 8, 16, 23, 32, 48, 57, 64, 150}) {
-      expect_chains(random, m, random.between(1, 20), n, random.between(0, 1), random.between(0, 1));
+      expect_chains(device(), random, m, random.between(1, 20), n, random.between(0, 1), random.between(0, 1));
     }
   }
 }
 
-TEST(MatMul, IsOneChainAcrossBlocksAndTasks) {
+TEST_P(MatMul, IsOneChainAcrossBlocksAndTasks) {
   Random random(2);
   const int64_t sizes[][3] = {{1, 700, 333}, {401, 30, 37}, {13, 300, 600}, {300, 530, 1}, {0, 3, 2}, {3, 0, 2}};
   for (const auto& [m, k, n] : sizes) {
-    for (const int form : {0, 1, 2}) expect_chains(random, m, k, n, form == 1, form == 2);
+    for (const int form : {0, 1, 2}) expect_chains(device(), random, m, k, n, form == 1, form == 2);
   }
 }
 
-TEST(MatMul, CutsLongSumsIntoFixedChains) {
+TEST_P(MatMul, CutsLongSumsIntoFixedChains) {
   Random random(3);
   for (const int64_t k : {8192, 8193, 20'000}) {
-    expect_chains(random, 1, k, 1, false, false);
-    expect_chains(random, 3, k, 9, true, false);
+    expect_chains(device(), random, 1, k, 1, false, false);
+    expect_chains(device(), random, 3, k, 9, true, false);
   }
 }
 
-TEST(MatMul, KeepsThePackedFormsOfOneWeightApart) {
+TEST_P(MatMul, KeepsThePackedFormsOfOneWeightApart) {
   Random random(4);
   const Tensor x = random.tensor(DType::kFloat, {3, 20});
   const Tensor w = random.tensor(DType::kFloat, {20, 20});
-  TestGraph graph;
+  TestGraph graph(device());
   const Value input = graph.placeholder(DType::kFloat);
   const Value weight = graph.constant(w);
   const Attrs transposed{{"transpose_b", true}};
   const auto results =
       graph.run({graph.op("MatMul", {input, weight}), graph.op("MatMul", {input, weight}, transposed)}, {{input, x}});
-  EXPECT_EQ(results[0], run_one("MatMul", {x, w}));
-  EXPECT_EQ(results[1], run_one("MatMul", {x, w}, transposed));
+  EXPECT_EQ(results[0], run("MatMul", {x, w}));
+  EXPECT_EQ(results[1], run("MatMul", {x, w}, transposed));
 }
 
-TEST(MatMul, MakesOneKindOfNaN) {
-  const Tensor result = run_one("MatMul", {floats({2, 1}, {kInfinity, -kInfinity}), zeros({1, 19})});
+TEST_P(MatMul, MakesOneKindOfNaN) {
+  const Tensor result = run("MatMul", {floats({2, 1}, {kInfinity, -kInfinity}), zeros({1, 19})});
   for (const uint32_t bits : result.values<uint32_t>()) EXPECT_EQ(bits, 0x7fc00000U);
 }
 
-TEST(MatMul, RoundsHalvesOnceAndWrapsIntegers) {
-  const auto dot = [](DType dtype, const std::vector<double>& a, const std::vector<double>& b) {
-    return numbers(run_one("MatMul", {tensor(dtype, {1, 3}, a), tensor(dtype, {3, 1}, b)}))[0];
-  };
-  EXPECT_EQ(dot(DType::kHalf, {2048, 1, 1}, {1, 1, 1}), 2050);
-  EXPECT_EQ(dot(DType::kBfloat16, {256, 1, 1}, {1, 1, 1}), 258);
+TEST_P(MatMul, KeepsASumThatUnderflowsToNegativeZero) {
+  const Tensor result =
+      run("MatMul", {floats({4, 1}, {1e-30, 1e-30, 1e-30, 1e-30}), floats({1, 4}, {-1e-30, -1e-30, -1e-30, -1e-30})});
+  for (const uint32_t bits : result.values<uint32_t>()) EXPECT_EQ(bits, 0x80000000U);
+}
+
+double dot(DType dtype, const std::vector<double>& a, const std::vector<double>& b, const std::string& device = kCpu) {
+  return numbers(run_one("MatMul", {tensor(dtype, {1, 3}, a), tensor(dtype, {3, 1}, b)}, {}, device))[0];
+}
+
+TEST_P(MatMul, RoundsHalvesOnce) {
+  EXPECT_EQ(dot(DType::kHalf, {2048, 1, 1}, {1, 1, 1}, device()), 2050);
+  EXPECT_EQ(dot(DType::kBfloat16, {256, 1, 1}, {1, 1, 1}, device()), 258);
+}
+
+TEST(IntegerMatMul, WrapsIntegers) {
   EXPECT_EQ(dot(DType::kUint8, {200, 100, 1}, {1, 1, 3}), 47);
   EXPECT_EQ(dot(DType::kInt32, {65536, -2, 0}, {65536, 3, 0}), -6);
   EXPECT_EQ(run_one("BatchMatMulV3", {tensor(DType::kInt8, {1, 1}, {-100}), tensor(DType::kUint8, {1, 1}, {200})},
@@ -86,7 +104,7 @@ TEST(MatMul, RoundsHalvesOnceAndWrapsIntegers) {
             ints({1, 1}, {-20'000}));
 }
 
-TEST(BatchMatMul, BroadcastsAndConjugates) {
+TEST_P(BatchMatMul, BroadcastsAndConjugates) {
   using Number = std::complex<double>;
   Random random(5);
   const Tensor a = random.tensor(DType::kComplex128, {2, 1, 5, 5});
@@ -102,21 +120,21 @@ TEST(BatchMatMul, BroadcastsAndConjugates) {
       for (int k = 0; k < 5; ++k) *next += at(a, i[0], i[2], k, form & 1) * at(b, i[1], k, i[3], form & 2);
       ++next;
     });
-    EXPECT_TRUE(near(run_one("BatchMatMulV2", {a, b}, {{"adj_x", (form & 1) != 0}, {"adj_y", (form & 2) != 0}}),
-                     expected, 1e-13));
+    EXPECT_TRUE(
+        near(run("BatchMatMulV2", {a, b}, {{"adj_x", (form & 1) != 0}, {"adj_y", (form & 2) != 0}}), expected, 1e-13));
   }
 }
 
-TEST(MatMul, ChecksShapes) {
+TEST_P(MatMul, ChecksShapes) {
   EXPECT_EQ(static_shape("MatMul", {PartialShape(), PartialShape({4, 5})}, {{"transpose_b", true}}), "[?,4]");
   EXPECT_EQ(static_shape("BatchMatMulV2", {PartialShape({7, 1, 2, -1}), PartialShape({-1, 3, 4})}), "[7,?,2,4]");
-  EXPECT_TRUE(is_refused("MatMul", {zeros({2, 3}), zeros({2, 3})}, {}, "size-incompatible"));
-  EXPECT_TRUE(is_refused("MatMul", {zeros({1, 2, 3}), zeros({3, 3})}, {}, "rank 2"));
-  EXPECT_TRUE(is_refused("BatchMatMul", {zeros({1, 2, 2}), zeros({3, 2, 2})}, {}, ""));
-  EXPECT_TRUE(is_refused("BatchMatMulV2", {zeros({2, 2, 2}), zeros({3, 2, 2})}, {}, "Incompatible shapes"));
+  EXPECT_TRUE(is_refused("MatMul", {zeros({2, 3}), zeros({2, 3})}, {}, "size-incompatible", device()));
+  EXPECT_TRUE(is_refused("MatMul", {zeros({1, 2, 3}), zeros({3, 3})}, {}, "rank 2", device()));
+  EXPECT_TRUE(is_refused("BatchMatMul", {zeros({1, 2, 2}), zeros({3, 2, 2})}, {}, "", device()));
+  EXPECT_TRUE(is_refused("BatchMatMulV2", {zeros({2, 2, 2}), zeros({3, 2, 2})}, {}, "Incompatible shapes", device()));
 }
 
-TEST(MatMul, GradientsMatch) {
+TEST(MatMulGradients, GradientsMatch) {
   Random random(6);
   for (const int form : {0, 1, 2, 3}) {
     const bool first = form & 1;
@@ -182,7 +200,7 @@ Tensor reference_einsum(const std::vector<std::string>& subscripts, const std::v
   return result;
 }
 
-TEST(Einsum, MatchesItsDefinition) {
+TEST_P(Einsum, MatchesItsDefinition) {
   Random random(7);
   for (const EinsumCase& example : einsum_cases()) {
     std::vector<Tensor> inputs;
@@ -192,15 +210,15 @@ TEST(Einsum, MatchesItsDefinition) {
       return tensors;
     };
     const Tensor expected = reference_einsum(example.spelled, as(DType::kDouble, inputs));
-    for (const DType dtype : {DType::kFloat, DType::kDouble, DType::kInt32}) {
-      EXPECT_TRUE(
-          near(run_one("Einsum", as(dtype, inputs), {{"equation", example.equation}}), as(dtype, {expected})[0], 0))
+    for (const DType dtype : {DType::kFloat, DType::kDouble, DType::kHalf, DType::kInt32}) {
+      if (is_integer(dtype) && device() != kCpu) continue;
+      EXPECT_TRUE(near(run("Einsum", as(dtype, inputs), {{"equation", example.equation}}), as(dtype, {expected})[0], 0))
           << example.equation;
     }
   }
 }
 
-TEST(Einsum, GradientsMatch) {
+TEST(EinsumGradients, GradientsMatch) {
   Random random(8);
   for (const EinsumCase& example : einsum_cases()) {
     std::vector<Tensor> inputs;
@@ -209,9 +227,9 @@ TEST(Einsum, GradientsMatch) {
   }
 }
 
-TEST(Einsum, RefusesBadEquations) {
+TEST_P(Einsum, RefusesBadEquations) {
   const auto refuses = [](const char* equation, std::string_view fragment) {
-    return is_refused("Einsum", {zeros({2, 3}), zeros({3, 4})}, {{"equation", equation}}, fragment);
+    return is_refused("Einsum", {zeros({2, 3}), zeros({3, 4})}, {{"equation", equation}}, fragment, device());
   };
   EXPECT_TRUE(refuses("ab,bc", "'->'"));
   EXPECT_TRUE(refuses("ab->a", "takes 1 inputs"));

@@ -37,14 +37,15 @@ void for_each_index(const Dims& shape, Visit visit) {
   }
 }
 
-inline Tensor run_one(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs = {}) {
-  return run_op(op, inputs, attrs).at(0);
+inline Tensor run_one(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs = {},
+                      const std::string& device = kCpu) {
+  return run_op(op, inputs, attrs, device).at(0);
 }
 
 // Runs an op twice with one input a constant, so that it is packed as a weight and then found packed.
-inline Tensor run_with_weight(std::string_view op, const std::vector<Tensor>& inputs, size_t weight,
-                              const Attrs& attrs) {
-  TestGraph graph;
+inline Tensor run_with_weight(std::string_view op, const std::vector<Tensor>& inputs, size_t weight, const Attrs& attrs,
+                              const std::string& device) {
+  TestGraph graph(device);
   std::vector<Value> values;
   TestGraph::Feeds feeds;
   for (size_t i = 0; i < inputs.size(); ++i) {
@@ -58,9 +59,9 @@ inline Tensor run_with_weight(std::string_view op, const std::vector<Tensor>& in
 }
 
 inline ::testing::AssertionResult is_refused(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs,
-                                             std::string_view fragment) {
+                                             std::string_view fragment, const std::string& device = kCpu) {
   return fails_with(Code::kInvalidArgument, {fragment}, [&] {
-    TestGraph graph;
+    TestGraph graph(device);
     std::vector<Value> values;
     TestGraph::Feeds feeds;
     for (const Tensor& input : inputs) feeds.emplace_back(values.emplace_back(graph.placeholder(input.dtype())), input);

@@ -18,7 +18,8 @@ void contract(KernelContext& context, MathMode mode, const Contraction& contract
   const Addresses tensors = output.addresses(a, b);
   if (is_complex(tensors.dtype)) {
     const RealContraction real(contraction);
-    const void* planes = spread_into_planes(context, tensors.dtype, tensors.b, real.plane_size, a.conjugate, b.conjugate);
+    const void* planes =
+        spread_into_planes(context, tensors.dtype, tensors.b, real.plane_size, a.conjugate, b.conjugate);
     multiply(context, mode, Product(real.loops), {real_dtype(tensors.dtype), tensors.a, planes, tensors.c});
   } else {
     multiply(context, mode, product, tensors, epilogue);

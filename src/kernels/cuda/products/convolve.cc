@@ -30,7 +30,8 @@ Product product_of(Pass pass, const Correlation& correlation) {
 }
 
 bool convolve_with_library(KernelContext& context, MathMode mode, Pass pass, const ConvolutionShape& shape,
-                           const Operand& a, const Operand& b, const MutableTensorView& result, const Epilogue& epilogue) {
+                           const Operand& a, const Operand& b, const MutableTensorView& result,
+                           const Epilogue& epilogue) {
   const DType dtype = result.dtype();
   bool is_done = false;
   if (is_pointwise(shape)) {

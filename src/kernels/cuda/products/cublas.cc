@@ -125,8 +125,8 @@ struct Plan {
 
 std::unique_ptr<Plan> make_plan(void* handle, const Gemm& gemm) {
   constexpr uint64_t kWorkspaceLimit = 32 << 20;
-  auto plan = std::make_unique<Plan>(Plan{make_descriptor(api().create_product, api().destroy_product, gemm.compute_type,
-                                                          data_type(working_dtype(gemm.dtype)))});
+  auto plan = std::make_unique<Plan>(Plan{make_descriptor(api().create_product, api().destroy_product,
+                                                          gemm.compute_type, data_type(working_dtype(gemm.dtype)))});
   set(api().set_product, plan->product, kFirstOperation, gemm.matrices[0].operation);
   set(api().set_product, plan->product, kSecondOperation, gemm.matrices[1].operation);
   if (gemm.bias) {
@@ -134,16 +134,19 @@ std::unique_ptr<Plan> make_plan(void* handle, const Gemm& gemm) {
     set(api().set_product, plan->product, kBiasPointer, gemm.bias);
   }
   for (const Matrix& matrix : gemm.matrices) {
-    const Descriptor& layout = plan->layouts.emplace_back(make_descriptor(
-        api().create_layout, api().destroy_layout, data_type(gemm.dtype), matrix.rows, matrix.columns, matrix.column_stride));
+    const Descriptor& layout =
+        plan->layouts.emplace_back(make_descriptor(api().create_layout, api().destroy_layout, data_type(gemm.dtype),
+                                                   matrix.rows, matrix.columns, matrix.column_stride));
     set(api().set_layout, layout, kBatchCount, static_cast<int32_t>(gemm.batch));
     set(api().set_layout, layout, kBatchStride, matrix.batch_stride);
   }
   const Descriptor preference = make_descriptor(api().create_preference, api().destroy_preference);
   set(api().set_preference, preference, kMaxWorkspace, kWorkspaceLimit);
-  if (working_dtype(gemm.dtype) != gemm.dtype) set(api().set_preference, preference, kReductionSchemes, kReduceInComputeType);
+  if (working_dtype(gemm.dtype) != gemm.dtype)
+    set(api().set_preference, preference, kReductionSchemes, kReduceInComputeType);
   for (int i = 0; i < 4; ++i) {  // `c` is also the fourth matrix, the one that is written
-    set(api().set_preference, preference, kFirstAlignment + i, static_cast<uint32_t>(gemm.matrices[std::min(i, 2)].alignment));
+    set(api().set_preference, preference, kFirstAlignment + i,
+        static_cast<uint32_t>(gemm.matrices[std::min(i, 2)].alignment));
   }
   int found = 0;
   void* const c = plan->layouts[2].get();
@@ -172,8 +175,9 @@ class Cublas {
     void* workspace = allocate_workspace(context, static_cast<int64_t>(workspace_size));
     const auto layout = [&](int i) { return plan->layouts[i].get(); };
     for (const Addresses& at : calls) {
-      check_status(api().multiply(handle_, plan->product.get(), one, at.b, layout(0), at.a, layout(1), zero, at.c, layout(2),
-                                  at.c, layout(2), plan->heuristic.algorithm, workspace, workspace_size, stream));
+      check_status(api().multiply(handle_, plan->product.get(), one, at.b, layout(0), at.a, layout(1), zero, at.c,
+                                  layout(2), at.c, layout(2), plan->heuristic.algorithm, workspace, workspace_size,
+                                  stream));
     }
     return true;
   }
@@ -233,7 +237,8 @@ bool multiply_with_cublas(KernelContext& context, MathMode mode, const Product& 
   loops.pop_back();
   Axes separate;
   for (const Loop& loop : loops) separate.push_back(loop);
-  if (separate.count() > (has_tensor_cores ? kMaxCalls : 1) || batch.size > INT32_MAX || !api().is_usable()) return false;
+  if (separate.count() > (has_tensor_cores ? kMaxCalls : 1) || batch.size > INT32_MAX || !api().is_usable())
+    return false;
 
   Addresses start = Addresses{dtype, a.data, b.data, result.raw()}.moved_by(product.start);
   if (matrices.swaps_factors) std::swap(start.a, start.b);
@@ -247,13 +252,14 @@ bool multiply_with_cublas(KernelContext& context, MathMode mode, const Product& 
     return matrix;
   };
   const bool takes_bias = dtype == DType::kFloat && epilogue.suits_packs() && column.size == epilogue.channels;
-  const Gemm gemm{dtype,
-                  real_dtype(dtype) == DType::kDouble                     ? kComputeDouble
-                  : real_dtype(dtype) == DType::kFloat && has_tensor_cores ? kComputeTf32
-                                                                           : kComputeFloat,
-                  batch.size,
-                  {placed(*in_b, &Axis::b, start.b), placed(*in_a, &Axis::a, start.a), placed(*in_c, &Axis::c, start.c)},
-                  takes_bias ? epilogue.leading_bias() : nullptr};
+  const Gemm gemm{
+      dtype,
+      real_dtype(dtype) == DType::kDouble                      ? kComputeDouble
+      : real_dtype(dtype) == DType::kFloat && has_tensor_cores ? kComputeTf32
+                                                               : kComputeFloat,
+      batch.size,
+      {placed(*in_b, &Axis::b, start.b), placed(*in_a, &Axis::a, start.a), placed(*in_c, &Axis::c, start.c)},
+      takes_bias ? epilogue.leading_bias() : nullptr};
   if (!state_for_card<Cublas>(context).run(context, gemm, calls)) return false;
   apply_epilogue(context, dtype, gemm.bias ? epilogue.without_first() : epilogue, result.raw(), result.size());
   return true;

@@ -92,7 +92,8 @@ const Api& api() {
 
 void check_status(int status) {
   if (status == 0) return;
-  fail(status == kDeviceAllocationFailed ? Code::kResourceExhausted : Code::kInternal, "cuDNN failed with status ", status);
+  fail(status == kDeviceAllocationFailed ? Code::kResourceExhausted : Code::kInternal, "cuDNN failed with status ",
+       status);
 }
 
 // A descriptor. After a failure it is null, and so is whatever is built from it.
@@ -113,7 +114,9 @@ class Object {
     return set_all(attribute, kind, &value, 1);
   }
   Object& set(int attribute, const Dims& values) { return set_all(attribute, kInt64, values.data(), values.size()); }
-  Object& set(int attribute, const Object& other) { return other.get() ? set(attribute, kObject, other.get()) : unless_failed(1); }
+  Object& set(int attribute, const Object& other) {
+    return other.get() ? set(attribute, kObject, other.get()) : unless_failed(1);
+  }
   Object finalized() { return std::move(unless_failed(get() ? api().finalize(get()) : 0)); }
 
   // Returns how many it read, or -1. Objects are read into ones that the caller has made.
@@ -131,7 +134,9 @@ class Object {
   Descriptor descriptor_{nullptr, api().destroy};
 };
 
-int data_type(DType dtype) { return dtype == DType::kFloat ? 0 : dtype == DType::kDouble ? 1 : dtype == DType::kHalf ? 2 : 9; }
+int data_type(DType dtype) {
+  return dtype == DType::kFloat ? 0 : dtype == DType::kDouble ? 1 : dtype == DType::kHalf ? 2 : 9;
+}
 
 // The library lists a tensor's sizes with the channels second, whatever their order in memory.
 struct TensorLayout {
@@ -151,14 +156,17 @@ enum Role : int64_t { kInput, kFilter, kOutput };
 struct Problem {
   Dims spatial(int64_t WindowAxis::*field) const {
     Dims values;
-    for (int i = kMaxSpatialRank + 2 - shape.output.size(); i < kMaxSpatialRank; ++i) values.push_back(shape.axes[i].*field);
+    for (int i = kMaxSpatialRank + 2 - shape.output.size(); i < kMaxSpatialRank; ++i)
+      values.push_back(shape.axes[i].*field);
     return values;
   }
 
   TensorLayout layout(Role role) const {
     if (role == kInput) return {shape.batch, shape.input_channels, spatial(&WindowAxis::input), shape.channels_first};
-    if (role == kOutput) return {shape.batch, shape.output_channels, spatial(&WindowAxis::output), shape.channels_first};
-    return {shape.output_channels, shape.input_channels / shape.groups, spatial(&WindowAxis::window), shape.channels_first};
+    if (role == kOutput)
+      return {shape.batch, shape.output_channels, spatial(&WindowAxis::output), shape.channels_first};
+    return {shape.output_channels, shape.input_channels / shape.groups, spatial(&WindowAxis::window),
+            shape.channels_first};
   }
 
   std::vector<int64_t> key() const {
@@ -166,7 +174,8 @@ struct Problem {
                                  shape.output.size(),    shape.channels_first,    shape.batch,         shape.groups,
                                  shape.input_channels,   shape.output_channels};
     for (const WindowAxis& axis : shape.axes) {
-      numbers.insert(numbers.end(), {axis.input, axis.window, axis.stride, axis.dilation, axis.pad_before, axis.pad_after});
+      numbers.insert(numbers.end(),
+                     {axis.input, axis.window, axis.stride, axis.dilation, axis.pad_before, axis.pad_after});
     }
     return numbers;
   }
@@ -207,7 +216,8 @@ Object describe_operation(const Problem& problem, std::span<const Object> parts)
   Object operation(kKinds[static_cast<int>(problem.pass)]);
   int attribute = kFirstOperationAttribute + 6 * static_cast<int>(problem.pass);
   for (const float scale : {1.0F, 0.0F}) {
-    problem.dtype == DType::kDouble ? operation.set(attribute++, kDouble, double{scale}) : operation.set(attribute++, kFloat, scale);
+    problem.dtype == DType::kDouble ? operation.set(attribute++, kDouble, double{scale})
+                                    : operation.set(attribute++, kFloat, scale);
   }
   for (const Object& part : parts) operation.set(attribute++, part);
   return operation.finalized();
@@ -235,7 +245,8 @@ bool is_acceptable(const Problem& problem, const Object& configuration) {
 
 std::vector<Object> suggested_configurations(const Object& graph, int mode) {
   constexpr int kMaxSuggestions = 64;
-  const Object heuristics = Object(kHeuristics).set(kHeuristicsGraph, graph).set(kHeuristicsMode, kHeuristicMode, mode).finalized();
+  const Object heuristics =
+      Object(kHeuristics).set(kHeuristicsGraph, graph).set(kHeuristicsMode, kHeuristicMode, mode).finalized();
   std::vector<Object> configurations;
   std::array<void*, kMaxSuggestions> targets{};
   for (void*& target : targets) target = configurations.emplace_back(kConfiguration).get();
@@ -258,8 +269,10 @@ std::unique_ptr<Plan> make_plan(void* handle, const Problem& problem) {
   for (const int mode : kHeuristicModes) {
     for (const Object& configuration : suggested_configurations(graph, mode)) {
       if (!is_acceptable(problem, configuration)) continue;
-      Plan plan{Object(kExecutionPlan).set(kPlanHandle, kHandle, handle).set(kPlanConfiguration, configuration).finalized()};
-      if (plan.object.read(kPlanWorkspaceSize, kInt64, &plan.workspace_size, 1) == 1 && plan.workspace_size <= kWorkspaceLimit) {
+      Plan plan{
+          Object(kExecutionPlan).set(kPlanHandle, kHandle, handle).set(kPlanConfiguration, configuration).finalized()};
+      if (plan.object.read(kPlanWorkspaceSize, kInt64, &plan.workspace_size, 1) == 1 &&
+          plan.workspace_size <= kWorkspaceLimit) {
         return std::make_unique<Plan>(std::move(plan));
       }
     }
@@ -329,7 +342,8 @@ bool convolve_with_cudnn(KernelContext& context, MathMode mode, Pass pass, const
   const std::shared_ptr<const Plan> plan = cudnn.plan_for(context, problem);
   if (!plan) return false;
 
-  const int64_t filter_bytes = checked_multiply(element_count(problem.layout(kFilter).sizes), element_size(tensors.dtype));
+  const int64_t filter_bytes =
+      checked_multiply(element_count(problem.layout(kFilter).sizes), element_size(tensors.dtype));
   if (pass == Pass::kFilterGradient) {
     void* gradient = context.scratch_bytes(filter_bytes);
     cudnn.execute(context, *plan, {tensors.a, gradient, tensors.b});

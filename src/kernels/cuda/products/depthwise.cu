@@ -66,7 +66,8 @@ __global__ void __launch_bounds__(kThreads) correlate(const __grid_constant__ De
     const unsigned from_y = down.origin + y * down.stride + tap_y * down.tap_step;
 #pragma unroll kUnrolledAcross
     for (int tap_x = 0; tap_x < (kTaps > 0 ? kTaps : across.taps); ++tap_x) {
-      const auto weights = load_pack<kLanes>(work.filter + (tap_y * down.in_filter + tap_x * across.in_filter + channel));
+      const auto weights =
+          load_pack<kLanes>(work.filter + (tap_y * down.in_filter + tap_x * across.in_filter + channel));
       Pack<float, kLanes> pixels[kRun] = {};
 #pragma unroll
       for (int i = 0; i < kRun; ++i) {
@@ -91,18 +92,22 @@ __global__ void __launch_bounds__(kThreads) correlate(const __grid_constant__ De
 }
 
 template <int kRun>
-void launch_runs(KernelContext& context, const Correlation& correlation, const Addresses& at, const Epilogue& epilogue) {
+void launch_runs(KernelContext& context, const Correlation& correlation, const Addresses& at,
+                 const Epilogue& epilogue) {
   const Direction down(correlation, 1);
   const Direction across(correlation, 2);
   const int64_t packs = correlation.groups.size / kLanes;
   const int64_t runs = ceil_div(across.positions, kRun);
   const int64_t items = correlation.image.batch * down.positions * runs * packs;
   const int taps = down.taps == across.taps ? down.taps : 0;
-  launch(context, taps == 3 ? correlate<kRun, 3> : taps == 5 ? correlate<kRun, 5> : correlate<kRun, 0>,
+  launch(context,
+         taps == 3   ? correlate<kRun, 3>
+         : taps == 5 ? correlate<kRun, 5>
+                     : correlate<kRun, 0>,
          grid_for(items, kThreads),
          {static_cast<const float*>(at.a), static_cast<const float*>(at.b), static_cast<float*>(at.c),
-          correlation.image.strides.batch, correlation.result_batch_stride, down, across, items, Divisor<uint32_t>(packs),
-          Divisor<uint32_t>(runs), Divisor<uint32_t>(down.positions), epilogue});
+          correlation.image.strides.batch, correlation.result_batch_stride, down, across, items,
+          Divisor<uint32_t>(packs), Divisor<uint32_t>(runs), Divisor<uint32_t>(down.positions), epilogue});
 }
 
 bool is_plain_depthwise(const Correlation& correlation) {

@@ -40,7 +40,8 @@ class Einsum {
   // The result has the working dtype.
   void sum(KernelContext& context, const Contraction& loops, const Operand& operand, void* result) const {
     const DType dtype = working_dtype(operand.dtype);
-    multiply(context, mode_, Product(loops), {real_dtype(dtype), in_working_dtype(context, operand, dtype), nullptr, result});
+    multiply(context, mode_, Product(loops),
+             {real_dtype(dtype), in_working_dtype(context, operand, dtype), nullptr, result});
   }
 
   Operand read_operand(KernelContext& context, const EinsumPlan& plan, int input) const {

@@ -11,8 +11,9 @@ using Operands = EpilogueSpec::Operands;
 
 // The kinds that `apply_stages` computes.
 bool is_implemented(const EpilogueSpec::Op& op) {
-  constexpr StageKind kKinds[] = {StageKind::kAdd,     StageKind::kSubtract, StageKind::kMultiply, StageKind::kMaximum,
-                                  StageKind::kMinimum, StageKind::kRelu,     StageKind::kRelu6,    StageKind::kLeakyRelu};
+  constexpr StageKind kKinds[] = {StageKind::kAdd,     StageKind::kSubtract, StageKind::kMultiply,
+                                  StageKind::kMaximum, StageKind::kMinimum,  StageKind::kRelu,
+                                  StageKind::kRelu6,   StageKind::kLeakyRelu};
   return std::find(std::begin(kKinds), std::end(kKinds), op.kind) != std::end(kKinds);
 }
 

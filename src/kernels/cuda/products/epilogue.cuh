@@ -37,7 +37,9 @@ __device__ __forceinline__ void apply_batch_norm(const Stage& stage, float epsil
 template <int kRows, int kLanes>
 __device__ __forceinline__ void apply_activation(StageKind kind, float leaky_alpha,
                                                  Patch<float, kRows, kLanes>& values) {
-  const auto apply = [&](auto formula) { values.update([&](float x, int /*row*/, int /*lane*/) { return formula(x); }); };
+  const auto apply = [&](auto formula) {
+    values.update([&](float x, int /*row*/, int /*lane*/) { return formula(x); });
+  };
   if (kind == StageKind::kLeakyRelu) return apply([&](float x) { return x > 0 ? x : x * leaky_alpha; });
   apply([](float x) { return maximum(x, 0.0F); });
   if (kind == StageKind::kRelu6) apply([](float x) { return minimum(x, 6.0F); });
@@ -52,7 +54,8 @@ __device__ __forceinline__ void apply_binary(const Stage& stage, const Int (&ele
 #pragma unroll
     for (int row = 0; row < kRows; ++row) others[row] = load_pack<kLanes>(operand + elements[row]);
   } else {
-    others[0] = stage.spread == Spread::kScalar ? repeated_pack<kLanes>(*operand) : load_pack<kLanes>(operand + channel);
+    others[0] =
+        stage.spread == Spread::kScalar ? repeated_pack<kLanes>(*operand) : load_pack<kLanes>(operand + channel);
 #pragma unroll
     for (int row = 1; row < kRows; ++row) others[row] = others[0];
   }

@@ -18,7 +18,8 @@ __global__ void finish_sums(Chains chains, const __grid_constant__ Epilogue epil
     for (int64_t first = 1; first < chains.count; first += kAtOnce) {
       Pack<T, kLanes> next[kAtOnce];
 #pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) next[i] = load_pack<kLanes>(sums + min(first + i, chains.count - 1) * chains.stride);
+      for (int i = 0; i < kAtOnce; ++i)
+        next[i] = load_pack<kLanes>(sums + min(first + i, chains.count - 1) * chains.stride);
 #pragma unroll
       for (int i = 0; i < kAtOnce; ++i) {
         if (first + i >= chains.count) break;

@@ -31,11 +31,13 @@ class MatMul {
 }  // namespace
 
 void register_matmul_kernels(KernelTable& table) {
-  for (const char* op : {"MatMul", "BatchMatMul", "BatchMatMulV2"}) table.add_untyped<MatMul>(op).types(InexactTypes::kSet);
+  for (const char* op : {"MatMul", "BatchMatMul", "BatchMatMulV2"})
+    table.add_untyped<MatMul>(op).types(InexactTypes::kSet);
   table.add_untyped<MatMul>("BatchMatMulV3").types(InexactTypes::kSet).typed_by("Tout");
   table.add_untyped<MatMul>("SparseMatMul");
   table.add_untyped<MatMul>("_FusedMatMul").types(DType::kFloat | DType::kHalf | DType::kBfloat16);
-  for (const char* op : {"_EpilogueMatMul", "_EpilogueBatchMatMulV2"}) table.add_untyped<MatMul>(op).types(DType::kFloat);
+  for (const char* op : {"_EpilogueMatMul", "_EpilogueBatchMatMulV2"})
+    table.add_untyped<MatMul>(op).types(DType::kFloat);
 }
 
 }  // namespace runnel::cuda

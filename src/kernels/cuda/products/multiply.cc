@@ -34,7 +34,8 @@ double time_plainly(const Product& product, int64_t chain_length, int multiproce
   constexpr double kAlone = 80;
   constexpr double kCrowded = 0.1;
   const int64_t terms = product.inner.count();
-  const double threads = static_cast<double>(product.outer.count()) * static_cast<double>(ceil_div(terms, chain_length));
+  const double threads =
+      static_cast<double>(product.outer.count()) * static_cast<double>(ceil_div(terms, chain_length));
   return (kAlone + kCrowded * threads / multiprocessors) * static_cast<double>(std::min(terms, chain_length));
 }
 
@@ -58,7 +59,8 @@ void add_scattered_chains(KernelContext& context, const Loops& results, const Ch
 Schedule choose_schedule(const Product& product, DType dtype, MathMode mode, int multiprocessors) {
   const Matrices matrices(product);
   const bool is_tiled = suits_tiles(product, matrices);
-  const std::span<const TileShape> shapes = dtype == DType::kFloat ? std::span<const TileShape>(kFloatTiles) : std::span(&kDoubleTile, 1);
+  const std::span<const TileShape> shapes =
+      dtype == DType::kFloat ? std::span<const TileShape>(kFloatTiles) : std::span(&kDoubleTile, 1);
   const int64_t terms = product.inner.count();
   Schedule best{};
   double best_time = -1;
@@ -87,7 +89,8 @@ void multiply(KernelContext& context, const Schedule& schedule, const Product& p
               const Epilogue& epilogue) {
   const Addresses at = tensors.moved_by(product.start);
   const int64_t results = product.outer.count();
-  const ChainCut cut{schedule.chain_length, std::max<int64_t>(ceil_div(product.inner.count(), schedule.chain_length), 1),
+  const ChainCut cut{schedule.chain_length,
+                     std::max<int64_t>(ceil_div(product.inner.count(), schedule.chain_length), 1),
                      round_up(product.outer.reach(&Axis::c) + 1, 4)};
   const auto run = [&](const Addresses& addresses, const Epilogue& stages) {
     if (schedule.tile != Schedule::kPlain) {

@@ -39,7 +39,8 @@ const void* in_working_dtype(KernelContext& context, const Operand& operand, DTy
   }
   float* floats = context.scratch<float>(operand.size);
   dispatch(HalfTypes{}, operand.dtype, [&]<class T>() {
-    launch(context, convert<T, float>, grid_for(operand.size), static_cast<const T*>(operand.data), floats, operand.size);
+    launch(context, convert<T, float>, grid_for(operand.size), static_cast<const T*>(operand.data), floats,
+           operand.size);
   });
   return floats;
 }

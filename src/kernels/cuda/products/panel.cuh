@@ -44,7 +44,9 @@ struct alignas(kPackBytes) Panel {
   static constexpr int kGroup = kOwn < kPack ? kOwn : kPack;
   static constexpr int kReaders = kLines / kOwn;
 
-  static __device__ __forceinline__ int first_line(int reader, int group) { return (group * kReaders + reader) * kGroup; }
+  static __device__ __forceinline__ int first_line(int reader, int group) {
+    return (group * kReaders + reader) * kGroup;
+  }
 
   // Calls copy.operator()<kWidth>(target, line, term) for this thread's share.
   template <int kThreads, int kWidth, class Copy>
@@ -59,7 +61,8 @@ struct alignas(kPackBytes) Panel {
       if (kItems % kThreads != 0 && first + threadIdx.x >= kItems) break;
       const unsigned major = first / kAcross + threadIdx.x / kAcross;
       if constexpr (kAlongTerms) {
-        copy.template operator()<kWidth>(values + major * kPitch + minor, major % kGroups * kGroup + major / kGroups, minor);
+        copy.template operator()<kWidth>(values + major * kPitch + minor, major % kGroups * kGroup + major / kGroups,
+                                         minor);
       } else {
         copy.template operator()<kWidth>(values + major * kPitch + minor, minor, major);
       }

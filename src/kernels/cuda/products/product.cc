@@ -128,7 +128,8 @@ bool Product::has_small_indices() const {
 
 Matrices::Matrices(const Product& product) {
   const auto is_neighbouring_row = [](const Loop& loop) { return loop.c == 1 && loop.b == 0; };
-  swaps_factors = !product.reads_padding() && std::any_of(product.outer.begin(), product.outer.end(), is_neighbouring_row);
+  swaps_factors =
+      !product.reads_padding() && std::any_of(product.outer.begin(), product.outer.end(), is_neighbouring_row);
   const auto oriented = [&](const Loop& loop) { return swaps_factors ? exchanged(loop, &Axis::a, &Axis::b) : loop; };
   for (const Loop& original : product.outer) {
     const Loop loop = oriented(original);

@@ -37,7 +37,8 @@ AlongTerms direction_of(const Matrices& matrices) {
 }
 
 // Whether the elements of a tensor come in aligned packs along one of the nests, each all inside the image or outside.
-bool comes_in_packs(const Matrices& matrices, const Loops& along, int64_t Axis::*tensor, const void* data, DType dtype) {
+bool comes_in_packs(const Matrices& matrices, const Loops& along, int64_t Axis::*tensor, const void* data,
+                    DType dtype) {
   const auto pack = static_cast<int64_t>(kPackBytes / element_size(dtype));
   const Loop run = along.innermost();
   if (run.*tensor != 1 || run.size % pack != 0 || (tensor == &Axis::a && run.may_leave_image())) return false;

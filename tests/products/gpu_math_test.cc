@@ -1,0 +1,210 @@
+// Each RUNNEL_CUDA_MATH on the sizes that reach the card's larger tiles, its shorter chains and the libraries.
+#include <cstdlib>
+
+#include "products/convolution_example.h"
+#include "products/reference.h"
+
+namespace runnel::test {
+namespace {
+
+class ScopedMath {
+ public:
+  explicit ScopedMath(const char* mode) : before_(std::getenv(kVariable)) { setenv(kVariable, mode, 1); }
+  ScopedMath(const ScopedMath&) = delete;
+  ScopedMath& operator=(const ScopedMath&) = delete;
+  ~ScopedMath() { setenv(kVariable, before_.c_str(), 1); }
+
+ private:
+  static constexpr const char* kVariable = "RUNNEL_CUDA_MATH";  // `main` has set it
+
+  std::string before_;
+};
+
+Tensor compute(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs, const char* device) {
+  TestGraph graph(device);
+  std::vector<Value> values;
+  TestGraph::Feeds feeds;
+  for (const Tensor& input : inputs) {
+    const bool is_shape = is_integer(input.dtype());
+    values.push_back(is_shape ? graph.constant(input) : graph.placeholder(input.dtype()));
+    if (!is_shape) feeds.emplace_back(values.back(), input);
+  }
+  const Value result = graph.op(op, values, attrs);
+  Tensor first = graph.fetch(result, feeds);
+  // Later runs are recorded and replayed.
+  for (int run = 0; device != std::string_view(kCpu) && run < 4; ++run) {
+    EXPECT_TRUE(identical(graph.fetch(result, feeds), first)) << "run " << run << " gives other bits";
+  }
+  return first;
+}
+
+double relative_error(const Tensor& actual, const Tensor& expected) {
+  const std::vector<double> ours = numbers(actual);
+  const std::vector<double> exact = numbers(expected);
+  double error = 0;
+  double norm = 0;
+  for (size_t i = 0; i < exact.size(); ++i) {
+    error += (ours[i] - exact[i]) * (ours[i] - exact[i]);
+    norm += exact[i] * exact[i];
+  }
+  return std::sqrt(error / norm);
+}
+
+class GpuMath : public ::testing::TestWithParam<const char*> {
+ protected:
+  void SetUp() override {
+    if (!has_gpu()) GTEST_SKIP() << "no GPU";
+  }
+
+  Tensor random(DType dtype, const Dims& shape) { return random_.tensor(dtype, shape); }
+
+  // Rounding the factors to TF32 would give 3e-4, and adding in a half type several times its bound here.
+  static double tolerance(DType dtype) {
+    const DType real = real_dtype(dtype);
+    if (real == DType::kFloat) return GetParam() == std::string_view("tf32") ? 1e-3 : 1e-5;
+    return real == DType::kDouble ? 1e-13 : real == DType::kHalf ? 5e-4 : 4e-3;
+  }
+
+  static void check(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs = {}) {
+    SCOPED_TRACE(cat(op, " ", inputs.back().dtype(), " ", inputs[0].shape(), " ", inputs.back().shape(), " ", attrs));
+    const Tensor actual = compute(op, inputs, attrs, kGpu);
+    if (GetParam() == std::string_view("portable")) {
+      EXPECT_TRUE(identical(actual, compute(op, inputs, attrs, kCpu)));
+      return;
+    }
+    // Upstream's fused ops have no form in double.
+    const DType wide = is_complex(actual.dtype()) ? DType::kComplex128
+                       : op.starts_with("_Fused") ? DType::kFloat
+                                                  : DType::kDouble;
+    std::vector<Tensor> widened;
+    for (const Tensor& input : inputs) {
+      widened.push_back(is_integer(input.dtype()) ? input : tensor(wide, input.shape(), numbers(input)));
+    }
+    const Tensor expected = compute(op, widened, attrs, kCpu);
+    ASSERT_EQ(actual.shape(), expected.shape());
+    EXPECT_LT(relative_error(actual, expected), tolerance(actual.dtype()));
+  }
+
+  void check_matrices(DType dtype, int64_t m, int64_t k, int64_t n) {
+    for (const int form : {0, 1, 2, 3}) {
+      check("BatchMatMulV2",
+            {random(dtype, form & 1 ? Dims{k, m} : Dims{m, k}), random(dtype, form & 2 ? Dims{n, k} : Dims{k, n})},
+            {{"adj_x", (form & 1) != 0}, {"adj_y", (form & 2) != 0}});
+    }
+  }
+
+  void check_passes(DType dtype, const Example& e) {
+    const Tensor x = random(dtype, e.arranged(e.batch, e.input, e.groups * e.group_inputs));
+    const Tensor w = random(dtype, e.filter_shape());
+    const Tensor dy = random(dtype, e.arranged(e.batch, e.output(), e.groups * e.group_outputs));
+    const char* version = e.op == "Conv3D" ? "V2" : "";
+    check(e.op, {x, w}, e.attrs());
+    check(cat(e.op, "BackpropInput", version), {Tensor::from_ints(x.shape()), w, dy}, e.attrs());
+    check(cat(e.op, "BackpropFilter", version), {x, Tensor::from_ints(w.shape()), dy}, e.attrs());
+  }
+
+ private:
+  ScopedMath math_{GetParam()};
+  Random random_{1};
+};
+
+std::string gpu_label(const ::testing::TestParamInfo<const char*>& /*mode*/) { return "GPU"; }
+
+INSTANTIATE_TEST_SUITE_P(Portable, GpuMath, ::testing::Values("portable"), gpu_label);
+INSTANTIATE_TEST_SUITE_P(Vendor, GpuMath, ::testing::Values("vendor"), gpu_label);
+INSTANTIATE_TEST_SUITE_P(Tf32, GpuMath, ::testing::Values("tf32"), gpu_label);
+
+const Dims kOnes{1, 1, 1};
+const Dims kThrees{1, 3, 3};
+const Dims kTwos{1, 2, 2};
+const Dims kPadded{0, 1, 1};
+const Dims kUnpadded{0, 0, 0};
+
+TEST_P(GpuMath, MultipliesInEveryTile) {
+  const int64_t sizes[][3] = {{1400, 200, 1532}, {1020, 132, 1016}, {700, 100, 700}, {500, 68, 500},
+                              {16'000, 40, 28},  {300, 260, 300},   {52, 1000, 60},  {1, 512, 1000},
+                              {64, 20'000, 64},  {701, 67, 703},    {1000, 300, 1}};
+  for (const auto& [m, k, n] : sizes) check_matrices(DType::kFloat, m, k, n);
+}
+
+TEST_P(GpuMath, MultipliesInEveryDType) {
+  for (const DType dtype : {DType::kDouble, DType::kHalf, DType::kBfloat16, DType::kComplex64, DType::kComplex128}) {
+    check_matrices(dtype, 72, 136, 80);
+    check_matrices(dtype, 5, 8300, 7);
+    check("Einsum", {random(dtype, {3, 8, 40}), random(dtype, {40, 6, 5})}, {{"equation", "abc,cde->bd"}});
+    check("Einsum", {random(dtype, {6, 9000})}, {{"equation", "ab->aa"}});
+  }
+}
+
+TEST_P(GpuMath, ReadsEinsumOperandsWhereTheyStand) {
+  for (const DType dtype : {DType::kFloat, DType::kHalf}) {
+    for (const int64_t batch : {1, 3}) {
+      const Tensor heads = random(dtype, {batch, 40, 4, 16});
+      const auto einsum = [&](const char* equation, const Tensor& a, const Tensor& b) {
+        check("Einsum", {a, b}, {{"equation", equation}});
+      };
+      einsum("abc,cde->abde", random(dtype, {batch, 40, 64}), random(dtype, {64, 4, 16}));
+      einsum("aecd,abcd->acbe", heads, random(dtype, {batch, 24, 4, 16}));
+      einsum("acbe,aecd->abcd", random(dtype, {batch, 4, 24, 40}), heads);
+      einsum("abcd,cde->abe", heads, random(dtype, {4, 16, 64}));
+      einsum("abcd,dce->aeb", heads, random(dtype, {16, 4, 12}));
+      check("BatchMatMulV2", {random(dtype, {batch, 1, 16, 24}), random(dtype, {5, 24, 8})});
+    }
+  }
+  const Dims qubits = Dims::filled(8, 2);
+  check("Einsum", {random(DType::kFloat, qubits), random(DType::kFloat, qubits)},
+        {{"equation", "abcdefgh,hfdbijkl->kaicjelg"}});
+  check("Einsum", {random(DType::kFloat, {4, 9000}), random(DType::kFloat, {9000, 8})}, {{"equation", "ab,bc->aac"}});
+}
+
+TEST_P(GpuMath, ConvolvesInEveryLayout) {
+  const Example examples[] = {
+      {"Conv2D", 4, 1, 32, 64, {1, 28, 28}, kThrees, kOnes, kOnes, kPadded, kPadded},
+      {"Conv2D", 2, 1, 3, 32, {1, 70, 70}, {1, 7, 7}, kTwos, kOnes, {0, 3, 3}, {0, 3, 3}},
+      {"Conv2D", 2, 1, 16, 24, {1, 20, 20}, kThrees, kTwos, kOnes, kUnpadded, kPadded},
+      {"Conv2D", 3, 1, 48, 40, {1, 14, 14}, kOnes, kOnes, kOnes, kUnpadded, kUnpadded},
+      {"Conv2D", 3, 1, 48, 40, {1, 14, 14}, kOnes, kTwos, kOnes, kUnpadded, kUnpadded},
+      {"Conv2D", 1, 4, 8, 8, {1, 12, 17}, kThrees, kOnes, kTwos, {0, 2, 2}, {0, 2, 2}},
+      {"Conv3D", 2, 1, 8, 16, {6, 7, 8}, {2, 3, 3}, {1, 2, 1}, kOnes, kUnpadded, kUnpadded},
+      {"DepthwiseConv2dNative", 2, 16, 1, 1, {1, 15, 15}, kThrees, kTwos, kOnes, kPadded, kPadded},
+      {"DepthwiseConv2dNative", 2, 8, 1, 2, {1, 9, 9}, kThrees, kOnes, kOnes, kPadded, kPadded}};
+  for (Example example : examples) {
+    for (const bool channels_first : {false, true}) {
+      example.channels_first = channels_first;
+      for (const DType dtype : {DType::kFloat, DType::kDouble, DType::kHalf, DType::kBfloat16})
+        check_passes(dtype, example);
+    }
+  }
+}
+
+TEST_P(GpuMath, ConvolvesDepthwiseWithEveryWindow) {
+  for (const Dims& window : {kThrees, Dims{1, 5, 5}, Dims{1, 2, 4}}) {
+    for (const int64_t size : {6, 75}) {
+      check_passes(DType::kFloat,
+                   {"DepthwiseConv2dNative", 2, 64, 1, 1, {1, size, size}, window, kOnes, kOnes, kPadded, kPadded});
+    }
+  }
+}
+
+TEST_P(GpuMath, AddsUpTheChainsOfAStridedGradient) {
+  check_passes(DType::kFloat, {"Conv2D", 1, 1, 4, 2100, {1, 5, 5}, kThrees, kTwos, kOnes, kPadded, kPadded});
+}
+
+TEST_P(GpuMath, AppliesAnEpilogueAfterEachPath) {
+  const Attrs fused{{"fused_ops", std::vector<std::string>{"BiasAdd", "Add", "Relu"}}, {"num_args", 2}};
+  for (const DType dtype : {DType::kFloat, DType::kHalf}) {
+    const int64_t sizes[][3] = {{1400, 200, 1532}, {128, 768, 768}, {33, 50, 10}};
+    for (const auto& [m, k, n] : sizes) {
+      check("_FusedMatMul", {random(dtype, {m, k}), random(dtype, {k, n}), random(dtype, {n}), random(dtype, {m, n})},
+            fused);
+    }
+  }
+}
+
+TEST_P(GpuMath, RefusesAMisspeltMode) {
+  const ScopedMath math(cat(GetParam(), "s").c_str());
+  EXPECT_TRUE(is_refused("MatMul", {zeros({2, 2}), zeros({2, 2})}, {}, "RUNNEL_CUDA_MATH", kGpu));
+}
+
+}  // namespace
+}  // namespace runnel::test
