@@ -159,11 +159,11 @@ std::unique_ptr<Plan> make_plan(void* handle, const Gemm& gemm) {
 class Cublas {
  public:
   bool run(KernelContext& context, const Gemm& gemm, const std::vector<Addresses>& calls) {
-    static constexpr float kFloatScalars[] = {1, 0, 0};  // one and zero, as real or as complex numbers
-    static constexpr double kDoubleScalars[] = {1, 0, 0};
-    const bool is_double = gemm.compute_type == kComputeDouble;
-    const void* one = is_double ? static_cast<const void*>(kDoubleScalars) : kFloatScalars;
-    const void* zero = is_double ? static_cast<const void*>(kDoubleScalars + 1) : kFloatScalars + 1;
+    // These serve as real or as complex numbers, which the library reads with aligned loads.
+    alignas(16) static constexpr float kFloatOne[] = {1, 0};
+    alignas(16) static constexpr double kDoubleOne[] = {1, 0};
+    alignas(16) static constexpr double kZero[] = {0, 0};
+    const void* one = gemm.compute_type == kComputeDouble ? static_cast<const void*>(kDoubleOne) : kFloatOne;
 
     cudaStream_t stream = card_of(context).stream();
     const std::lock_guard lock(mutex_);
@@ -175,7 +175,7 @@ class Cublas {
     void* workspace = allocate_workspace(context, static_cast<int64_t>(workspace_size));
     const auto layout = [&](int i) { return plan->layouts[i].get(); };
     for (const Addresses& at : calls) {
-      check_status(api().multiply(handle_, plan->product.get(), one, at.b, layout(0), at.a, layout(1), zero, at.c,
+      check_status(api().multiply(handle_, plan->product.get(), one, at.b, layout(0), at.a, layout(1), kZero, at.c,
                                   layout(2), at.c, layout(2), plan->heuristic.algorithm, workspace, workspace_size,
                                   stream));
     }
