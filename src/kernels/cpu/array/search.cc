@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "backend/kernel_table.h"
+#include "kernels/common/elementwise.h"
 #include "kernels/cpu/array/keys.h"
 #include "kernels/cpu/array/movement.h"
 
@@ -13,9 +14,7 @@ namespace {
 
 template <class T>
 struct Bucketize {
-  explicit Bucketize(const Attrs& attrs) : boundaries(attrs.get_floats("boundaries")) {
-    require(std::is_sorted(boundaries.begin(), boundaries.end()), "boundaries must be sorted");
-  }
+  explicit Bucketize(const Attrs& attrs) : boundaries(sorted_boundaries(attrs)) {}
 
   void operator()(KernelContext& context) const {
     const TensorView input = context.input(0);

@@ -1,5 +1,6 @@
 #include "kernels/cpu/elementwise/apply.h"
 
+#include "kernels/common/elementwise.h"
 #include "kernels/cpu/elementwise/broadcast_reader.h"
 #include "numerics/scalar.h"
 
@@ -86,7 +87,7 @@ void apply_to_inputs(KernelContext& context, const ElementLoop& loop, OperandFor
   }
   const Dims shape = align_operands(form, {shapes, static_cast<size_t>(loop.operand_count)});
   const MutableTensorView output = context.allocate_output(0, shape);
-  require(output.dtype() == loop.result_dtype, "the result has type ", loop.result_dtype, ", not ", output.dtype());
+  require_result_dtype(loop.result_dtype, output);
   if (output.size() == 0) return;
   if (loop.check_second_operand) loop.check_second_operand(operands[1], context.input(1).size());
   apply_to_arrays(context, loop, operands, shapes, output.raw(), shape);

@@ -3,6 +3,7 @@
 
 #include "backend/kernel_table.h"
 #include "base/tstring.h"
+#include "kernels/common/elementwise.h"
 #include "kernels/cpu/elementwise/apply.h"
 
 namespace runnel::cpu {
@@ -37,21 +38,18 @@ ElementLoop string_loop(std::string_view op) {
   return loop;
 }
 
-bool has_type_attribute(const FormulaOp& op) { return op.dtypes.bits != BoolType::kSet.bits; }
-
 class FormulaKernel {
  public:
   FormulaKernel(const KernelSetup& setup, const FormulaOp* op)
       : loop_(setup.dtype == DType::kString
                   ? string_loop(setup.op)
-                  : make_loop(*op, has_type_attribute(*op) ? setup.dtype : DType::kBool, setup.attrs)),
+                  : make_loop(*op, has_type_attribute(op->dtypes) ? setup.dtype : DType::kBool, setup.attrs)),
         form_(form_for_node(op->form, setup.attrs)),
-        answers_mismatch_(!setup.attrs.get_bool_or("incompatible_shape_error", true)),
-        mismatch_answer_(setup.op == "NotEqual") {}
+        mismatch_answer_(answer_for_mismatch(setup)) {}
 
   void operator()(KernelContext& context) const {
-    if (answers_mismatch_ && !may_broadcast(context.input(0).shape(), context.input(1).shape())) {
-      *context.allocate_output(0, {}).data<bool>() = mismatch_answer_;
+    if (mismatch_answer_ && !may_broadcast(context.input(0).shape(), context.input(1).shape())) {
+      *context.allocate_output(0, {}).data<bool>() = *mismatch_answer_;
       return;
     }
     apply_to_inputs(context, loop_, form_);
@@ -60,8 +58,7 @@ class FormulaKernel {
  private:
   ElementLoop loop_;
   OperandForm form_;
-  bool answers_mismatch_;  // Equal and NotEqual may be told to answer for shapes that do not broadcast
-  bool mismatch_answer_;
+  std::optional<bool> mismatch_answer_;
 };
 
 }  // namespace
@@ -69,7 +66,8 @@ class FormulaKernel {
 void register_formula_kernels(KernelTable& table) {
   for (const FormulaOp& op : formula_ops()) {
     KernelRowBuilder row = table.add_untyped<FormulaKernel>(op.name, &op);
-    if (has_type_attribute(op)) row.types(string_loop(op.name).code.body ? op.dtypes | DType::kString : op.dtypes);
+    if (has_type_attribute(op.dtypes))
+      row.types(string_loop(op.name).code.body ? op.dtypes | DType::kString : op.dtypes);
     if (operand_count(op.form) == 1) {
       row.in_place({0});
     } else {

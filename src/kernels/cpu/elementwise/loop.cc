@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "kernels/common/elementwise.h"
 #include "kernels/cpu/elementwise/vector_loops.h"
 #include "numerics/scalar.h"
 
@@ -54,13 +55,6 @@ void run_in_float(const ElementLoop& loop, const ElementRun* operands, void* out
   }
 }
 
-float float_attribute(const Attrs& attrs) {
-  for (const char* name : {"alpha", "tolerance"}) {
-    if (attrs.has(name)) return attrs.get_float(name);
-  }
-  return 0;
-}
-
 using HalfTypes = Types<Half, Bfloat16>;
 
 }  // namespace
@@ -78,7 +72,7 @@ const FormulaOp* find_formula_op(std::string_view name) {
 
 ElementLoop make_loop(const FormulaOp& op, DType dtype, const Attrs& attrs) {
   ElementLoop loop = op.scalar_loop(dtype, op.cost);
-  loop.parameter = float_attribute(attrs);
+  loop.parameter = formula_parameter(attrs);
   if (is_floating(dtype)) {
     const LoopCode vector = vector_formula_code(&op - formula_ops().data(), dtype == DType::kDouble);
     if (vector.body) loop.code = vector;

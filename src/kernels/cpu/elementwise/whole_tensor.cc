@@ -5,6 +5,7 @@
 #include "backend/kernel_table.h"
 #include "base/tensor.h"
 #include "geometry/broadcast.h"
+#include "kernels/common/elementwise.h"
 #include "kernels/cpu/elementwise/apply.h"
 #include "numerics/lane.h"
 
@@ -19,12 +20,7 @@ class AddN {
         add_(make_loop(*find_formula_op("AddV2"), is_half_width(dtype_) ? DType::kFloat : dtype_)) {}
 
   void operator()(KernelContext& context) const {
-    const Dims shape = context.input(0).shape();
-    for (int i = 1; i < context.input_count(); ++i) {
-      const Dims other = context.input(i).shape();
-      require(other == shape, "the inputs must have the same shape, but input 0 has ", shape, " and input ", i, " has ",
-              other);
-    }
+    const Dims shape = shape_of_terms(context);
     if (context.input_count() == 1) return context.forward_input(0, 0, shape);
     const MutableTensorView output = context.allocate_output(0, shape);
     const auto tile = static_cast<int64_t>(kTileFloats * sizeof(float) / element_size(add_.result_dtype));
@@ -97,8 +93,7 @@ class CheckNumerics {
       has_nan |= is_nan(widen(element));
       has_infinity |= numerics::abs(widen(element)) == infinity<Wide<T>>();
     }
-    const char* found = has_nan && has_infinity ? "Inf and NaN" : has_nan ? "NaN" : "Inf";
-    require(!has_nan && !has_infinity, message_, " : Tensor had ", found, " values");
+    if (has_nan || has_infinity) fail(Code::kInvalidArgument, describe_non_finite(message_, has_nan, has_infinity));
     context.forward_input(0, 0, context.input(0).shape());
   }
 

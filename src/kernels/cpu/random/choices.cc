@@ -1,6 +1,6 @@
 // Kernels that choose among given things: classes by their logits, and an order for rows.
 #include "base/tensor.h"
-#include "kernels/cpu/random/streams.h"
+#include "kernels/common/random_streams.h"
 #include "numerics/distributions.h"
 
 namespace runnel::cpu {

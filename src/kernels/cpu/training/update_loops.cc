@@ -80,7 +80,7 @@ void update(const UpdateArguments& arguments, int64_t count) {
 }
 
 template <class Formula, class TypeList>
-UpdateLoop update_loop(DType dtype) {
+UpdateLoop loop_for_dtype(DType dtype) {
   UpdateLoop loop = nullptr;
   dispatch(TypeList{}, dtype, [&]<class T>() { loop = &update<Formula, Wide<T>>; });
   return loop;
@@ -94,30 +94,16 @@ UpdateLoop update_loop(DType dtype) {
 #include "numerics/optimizer_ops.def"
 #undef RUNNEL_OPTIMIZER
 
-constexpr int kRef = 1;
-constexpr int kSparse = 2;
-
-constexpr const char* name_if(int forms, int wanted, const char* name) {
-  return (forms & wanted) == wanted ? name : nullptr;
-}
-
-#define RUNNEL_OPTIMIZER(name, TypeList, scalars_before_grad, option, forms)                                          \
-  {{"ResourceApply" #name, name_if(forms, kRef, "Apply" #name), name_if(forms, kSparse, "ResourceSparseApply" #name), \
-    name_if(forms, kRef | kSparse, "SparseApply" #name)},                                                             \
-   TypeList::kSet,                                                                                                    \
-   name::kSlots,                                                                                                      \
-   name::kScalars,                                                                                                    \
-   scalars_before_grad,                                                                                               \
-   option,                                                                                                            \
-   &update_loop<name, TypeList>},
-constexpr Optimizer kOptimizers[] = {
-#include "numerics/optimizer_ops.def"
-};
-#undef RUNNEL_OPTIMIZER
-
 }  // namespace
 
-std::span<const Optimizer> optimizers() { return kOptimizers; }
+UpdateLoop update_loop(OptimizerCode code, DType dtype) {
+#define RUNNEL_OPTIMIZER(name, TypeList, ...) &loop_for_dtype<name, TypeList>,
+  static constexpr UpdateLoop (*kFinders[])(DType) = {
+#include "numerics/optimizer_ops.def"
+  };
+#undef RUNNEL_OPTIMIZER
+  return kFinders[static_cast<int>(code)](dtype);
+}
 
 }  // namespace runnel::cpu
 #endif

@@ -9,23 +9,13 @@
 namespace runnel::cpu {
 namespace {
 
-void require_dtype(const TensorView& variable, DType dtype) {
-  require(variable.dtype() == dtype, "the variable has type ", variable.dtype(), ", but the update has type ", dtype);
-}
-
-void require_shape(const TensorView& tensor, const Dims& expected, const char* role) {
-  const Dims shape = tensor.shape();
-  require(shape == expected, role, " must have shape ", expected, " to match the variable, but has shape ", shape);
-}
-
 class AssignUpdate {
  public:
   AssignUpdate(const KernelSetup& setup, std::string_view op) : loop_(make_loop(*find_formula_op(op), setup.dtype)) {}
 
   void operator()(KernelContext& context) const {
+    check_assigned_value(context, loop_.result_dtype);
     const MutableTensorView variable = context.variable(0);
-    require_dtype(variable, loop_.result_dtype);
-    require_shape(context.input(1), variable.shape(), "the value");
     const ElementRun operands[] = {{variable.raw(), 1}, {context.input(1).raw(), 1}};
     apply_to_runs(context, loop_, operands, variable.raw(), variable.size());
   }
@@ -34,29 +24,19 @@ class AssignUpdate {
   ElementLoop loop_;
 };
 
-class ApplyOptimizer {
+class ApplyOptimizer : OptimizerKernel {
  public:
   ApplyOptimizer(const KernelSetup& setup, const Optimizer* optimizer, bool is_sparse)
-      : optimizer_(*optimizer),
-        loop_(optimizer->loop(setup.dtype)),
-        dtype_(setup.dtype),
-        width_(static_cast<int64_t>(element_size(dtype_))),
-        grad_input_(optimizer->slot_count + optimizer->scalars_before_grad),
-        is_sparse_(is_sparse),
-        is_ftrl_(setup.attrs.has("multiply_linear_by_lr")),
-        option_(setup.attrs.get_bool_or(optimizer->option, false)) {}
+      : OptimizerKernel(setup, optimizer, is_sparse),
+        loop_(update_loop(optimizer->code, setup.dtype)),
+        width_(static_cast<int64_t>(element_size(dtype_))) {}
 
   void operator()(KernelContext& context) const {
-    const Dims shape = context.variable(0).shape();
-    for (int slot = 0; slot < optimizer_.slot_count; ++slot) {
-      require_dtype(context.variable(slot), dtype_);
-      require_shape(context.variable(slot), shape, "an accumulator");
-    }
+    check_inputs(context);
     Complex128 scalars[kMaxScalars];  // the widest type, as room for any
     read_scalars(context, scalars);
-    if (is_sparse_) return update_rows(context, scalars, shape);
+    if (is_sparse_) return update_rows(context, scalars);
 
-    require_shape(context.input(grad_input_), shape, "the gradient");
     const int64_t count = context.variable(0).size();
     parallel_elements(context, count, count * optimizer_.slot_count,
                       [&](int64_t first, int64_t last) { update(context, scalars, first, first, last - first); });
@@ -65,16 +45,14 @@ class ApplyOptimizer {
  private:
   void read_scalars(const KernelContext& context, void* scalars) const {
     for (int k = 0; k < optimizer_.scalar_count; ++k) {
-      const int skipped = k < optimizer_.scalars_before_grad ? 0 : is_sparse_ ? 2 : 1;
-      const TensorView input = context.input(optimizer_.slot_count + k + skipped);
-      input.require_rank(0, "a hyperparameter");
+      const TensorView input = scalar(context, k);
       if (is_half_width(dtype_)) {
         widen_run(dtype_, input.raw(), static_cast<float*>(scalars) + k, 1);
       } else {
         std::memcpy(offset_by(scalars, k * width_), input.raw(), width_);
       }
     }
-    if (!is_ftrl_) return;
+    if (!is_ftrl()) return;
     if (dtype_ == DType::kDouble) return check_ftrl_scalars<double>(scalars);
     check_ftrl_scalars<float>(scalars);
   }
@@ -84,39 +62,35 @@ class ApplyOptimizer {
     Real scalars[kMaxScalars];
     const int count = optimizer_.scalar_count;
     std::memcpy(scalars, data, count * sizeof(Real));
-    require(scalars[0] > 0 || (option_ && scalars[0] == 0), "lr must be positive, but is ", scalars[0]);
-    for (int k = 1; k < count - 1; ++k) {
-      require(scalars[k] >= 0, "a regularization strength must not be negative, but is ", scalars[k]);
+    for (int k = 0; k < count; ++k) {
+      if (is_valid_ftrl_scalar(k, count, scalars[k], option_)) continue;
+      fail(Code::kInvalidArgument, describe_bad_ftrl_scalar(k, count, scalars[k], dtype_));
     }
-    require(scalars[count - 1] <= 0, "lr_power must not be positive, but is ", scalars[count - 1]);
   }
 
   // Each row belongs to one task, which applies repeated indices in their order.
-  void update_rows(KernelContext& context, const void* scalars, const Dims& shape) const {
-    context.variable(0).require_rank_at_least(1, "the variable");
-    const Dims indices = context.input(grad_input_ + 1).require_rank(1, "indices").to_ints();
-    require_shape(context.input(grad_input_), Dims{indices.size()}.append(shape.slice(1)), "the gradient");
-    for (int i = 0; i < indices.size(); ++i) {
-      require(indices[i] >= 0 && indices[i] < shape[0], "indices[", i, "] = ", indices[i], " is not in [0, ", shape[0],
-              ")");
+  void update_rows(KernelContext& context, const void* scalars) const {
+    const Dims rows = indices(context).to_ints();
+    const int64_t limit = context.variable(0).dim(0);
+    for (int i = 0; i < rows.size(); ++i) {
+      require(rows[i] >= 0 && rows[i] < limit, "indices[", i, "] = ", rows[i], " is not in [0, ", limit, ")");
     }
-    const int64_t grad_size = context.input(grad_input_).size();
+    const int64_t grad_size = grad(context).size();
     if (grad_size == 0) return;
-    const int64_t row = grad_size / indices.size();
+    const int64_t row = grad_size / rows.size();
     constexpr int64_t kThreadedRow = 16;  // shorter rows share cache lines
     constexpr int64_t kThreadedSize = 16384;
     const int64_t tasks = row >= kThreadedRow && grad_size >= kThreadedSize ? context.thread_count() : 1;
     context.parallel_tasks(tasks, [&](int64_t task, int /*worker*/) {
-      for (int i = 0; i < indices.size(); ++i) {
-        if (indices[i] % tasks == task) update(context, scalars, indices[i] * row, i * row, row);
+      for (int i = 0; i < rows.size(); ++i) {
+        if (rows[i] % tasks == task) update(context, scalars, rows[i] * row, i * row, row);
       }
     });
   }
 
   void update(const KernelContext& context, const void* scalars, int64_t first, int64_t first_of_grad,
               int64_t count) const {
-    UpdateArguments arguments{
-        {}, offset_by(context.input(grad_input_).raw(), first_of_grad * width_), scalars, option_};
+    UpdateArguments arguments{{}, offset_by(grad(context).raw(), first_of_grad * width_), scalars, option_};
     for (int slot = 0; slot < optimizer_.slot_count; ++slot) {
       arguments.slots[slot] = offset_by(context.variable(slot).raw(), first * width_);
     }
@@ -140,14 +114,8 @@ class ApplyOptimizer {
     }
   }
 
-  const Optimizer& optimizer_;
   UpdateLoop loop_;
-  DType dtype_;
   int64_t width_;
-  int grad_input_;
-  bool is_sparse_;
-  bool is_ftrl_;
-  bool option_;
 };
 
 void add_assignment(KernelTable& table, const char* op, const char* type_attr, std::string_view formula) {
@@ -161,16 +129,7 @@ void register_update_kernels(KernelTable& table) {
   add_assignment(table, "AssignSub", "T", "Sub");
   add_assignment(table, "AssignAddVariableOp", "dtype", "AddV2");
   add_assignment(table, "AssignSubVariableOp", "dtype", "Sub");
-
-  for (const Optimizer& optimizer : optimizers()) {
-    const int last = optimizer.slot_count - 1;
-    for (int form = 0; form < 4; ++form) {
-      if (!optimizer.ops[form]) continue;
-      table.add_untyped<ApplyOptimizer>(optimizer.ops[form], &optimizer, form >= 2)
-          .types(optimizer.dtypes)
-          .updates({0, minimum(1, last), minimum(2, last), last});
-    }
-  }
+  add_optimizers<ApplyOptimizer>(table);
 }
 
 }  // namespace runnel::cpu

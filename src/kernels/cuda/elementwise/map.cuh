@@ -1,13 +1,13 @@
-// The one kernel behind element-wise ops, casts, fills and variable updates.
+// A kernel that is compiled for one function and type: for the commonest element-wise ops, casts and fills.
 #pragma once
 
 #include <array>
 #include <utility>
 
-#include "kernels/cuda/device/errors.h"
 #include "kernels/cuda/device/launch.cuh"
 #include "kernels/cuda/device/storage.cuh"
 #include "kernels/cuda/elementwise/map_layout.h"
+#include "kernels/cuda/elementwise/operands.h"
 
 namespace runnel::cuda {
 
@@ -125,8 +125,5 @@ void map(const KernelContext& context, Function function, RunGuard guard, Mutabl
   mapping::map_indexed<Out, In>(context, function, output, tensors, guard,
                                 std::make_integer_sequence<int, sizeof...(Views)>());
 }
-
-// For an output that is not a variable, which may be computed whatever went before.
-inline constexpr RunGuard kUnguarded{nullptr};
 
 }  // namespace runnel::cuda

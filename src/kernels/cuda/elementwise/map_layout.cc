@@ -6,7 +6,7 @@
 namespace runnel::cuda {
 
 MapLayout::MapLayout(const Dims& result, std::span<const Dims> operands) {
-  Dims operand_strides[kMaxOperands];
+  Dims operand_strides[kMaxLayoutOperands];
   for (size_t i = 0; i < operands.size(); ++i) operand_strides[i] = broadcast_strides(operands[i], result);
 
   for (int axis = result.size() - 1; axis >= 0; --axis) {

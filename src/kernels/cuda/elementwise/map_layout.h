@@ -7,7 +7,8 @@
 
 namespace runnel::cuda {
 
-inline constexpr int kMaxOperands = 3;
+inline constexpr int kMaxOperands = 3;  // of one op
+inline constexpr int kMaxLayoutOperands = 16;
 inline constexpr int kMaxMapAxes = 8;
 
 // Neighbouring axes that every operand crosses alike are merged, so equal shapes and scalars need one axis.
@@ -18,7 +19,7 @@ struct MapLayout {
   int rank = 0;  // at least 1
   // Innermost first. Along that axis, a stride is 0 or 1.
   int64_t sizes[kMaxMapAxes] = {};
-  int64_t strides[kMaxMapAxes][kMaxOperands] = {};
+  int64_t strides[kMaxMapAxes][kMaxLayoutOperands] = {};
 };
 
 }  // namespace runnel::cuda

@@ -6,7 +6,7 @@
 #include "backend/kernel_table.h"
 #include "numerics/philox.h"
 
-namespace runnel::cpu {
+namespace runnel {
 
 enum class Seeding {
   kAttributes,     // stateful: `seed` and `seed2`, and a position that each run moves on
@@ -33,4 +33,4 @@ class StreamSource {
   mutable std::atomic<uint64_t> blocks_taken_{0};
 };
 
-}  // namespace runnel::cpu
+}  // namespace runnel

@@ -1,8 +1,8 @@
-#include "kernels/cpu/random/streams.h"
+#include "kernels/common/random_streams.h"
 
 #include <unistd.h>
 
-namespace runnel::cpu {
+namespace runnel {
 namespace {
 
 constexpr int32_t kAutomaticAlgorithm = 3;
@@ -50,4 +50,4 @@ numerics::PhiloxStream StreamSource::take(const KernelContext& context, uint64_t
   return stream_from_key(context.input(first_input_), context.input(first_input_ + 1), context.input(first_input_ + 2));
 }
 
-}  // namespace runnel::cpu
+}  // namespace runnel
