@@ -18,6 +18,7 @@ DTYPES = {
     torch.int32: 3,
     torch.complex64: 8,
     torch.int64: 9,
+    torch.bool: 10,
     torch.bfloat16: 14,
     torch.complex128: 18,
     torch.float16: 19,

@@ -1,8 +1,13 @@
 // The ops that have a GPU kernel, on awkward values and sizes. On the GPU, `run` also compares every result
 // with the CPU's bits; the CPU's own values are checked by each op family's suite.
+#include <algorithm>
 #include <limits>
 
 #include "geometry/broadcast.h"
+#include "geometry/elementwise.h"
+#include "graph/defs.h"
+#include "graph/op_registry.h"
+#include "ops/builtin_ops.h"
 #include "support/op_test.h"
 
 namespace runnel::test {
@@ -40,22 +45,87 @@ TEST_P(SameBits, UnaryOps) {
     EXPECT_EQ(run("Neg", {run("Neg", {x})}), x);
     EXPECT_EQ(run("ZerosLike", {x}), Tensor::zeros(dtype, x.shape()));
     EXPECT_EQ(run("OnesLike", {x}), run("Fill", {Tensor::from_ints(x.shape()), Tensor::from_number(1, dtype)}));
-    if (is_inexact(dtype)) run("Sqrt", {x});
-    if (is_complex(dtype)) run("Conj", {x});
   }
 }
 
-TEST_P(SameBits, BinaryOps) {
+TEST_P(SameBits, SumsOfSeveralTerms) {
   for (const DType dtype : kArithmeticDTypes) {
     SCOPED_TRACE(cat(dtype));
     const Tensor x = awkward(dtype, {4099});
     const Tensor y = awkward(dtype, {4099});
     EXPECT_EQ(run("AddN", {x, y}), run("AddV2", {x, y}));
     run("AddN", {awkward(dtype, {64}), awkward(dtype, {64}), awkward(dtype, {64}), awkward(dtype, {64})});
-    for (const char* op : {"Add", "Sub", "Mul"}) run(op, {x, y});
-    if (is_inexact(dtype)) run("RealDiv", {x, y});
-    if (is_complex(dtype)) continue;
-    for (const char* op : {"Maximum", "Minimum"}) run(op, {x, y});
+  }
+}
+
+struct FormulaOp {
+  std::string_view name;
+  OperandForm form;
+  DTypeSet dtypes;
+};
+
+#define RUNNEL_SCALAR_OP(op, Formula, form, TypeList, cost) {#op, OperandForm::form, TypeList::kSet},
+#define RUNNEL_VECTOR_OP RUNNEL_SCALAR_OP
+constexpr FormulaOp kFormulaOps[] = {
+#include "numerics/elementwise_ops.def"
+};
+#undef RUNNEL_VECTOR_OP
+#undef RUNNEL_SCALAR_OP
+
+bool schema_takes(std::string_view op, DType dtype) {
+  const AttrDef* attr = builtin_ops().find(op)->def.find_attr("T");
+  return !attr || !attr->allowed_values || std::ranges::count(attr->allowed_values->as_types(), dtype) > 0;
+}
+
+TEST_P(SameBits, EveryFormula) {
+  const Dims shape{3, 185};
+  for (const auto& [op, form, dtypes] : kFormulaOps) {
+    for (int value = 1; value < kDTypeCount; ++value) {
+      const auto dtype = static_cast<DType>(value);
+      if (!dtypes.contains(dtype) || !schema_takes(op, dtype)) continue;
+      SCOPED_TRACE(cat(op, ' ', dtype));
+      std::vector<Tensor> inputs;
+      for (int i = 0; i < operand_count(form); ++i) {
+        inputs.push_back(awkward(dtype, i == 1 && form == OperandForm::kBias ? shape.slice(1) : shape));
+      }
+      if (is_integer(dtype) && (op == "Pow" || op.ends_with("Div") || op.ends_with("Mod"))) {
+        inputs[1] = random_.tensor(dtype, shape, 1, 20);
+      }
+      Attrs attrs;
+      if (op == "Complex") attrs.set("Tout", dtype == DType::kFloat ? DType::kComplex64 : DType::kComplex128);
+      if (op == "Real" || op == "Imag" || op == "Angle" || op == "ComplexAbs") attrs.set("Tout", real_dtype(dtype));
+      EXPECT_EQ(run(op, inputs, attrs).shape(), shape);
+      if (!is_inexact(dtype)) continue;
+      // Most functions do their real work near zero.
+      for (Tensor& input : inputs) input = random_.tensor(dtype, input.shape(), -1.5, 3);
+      EXPECT_EQ(run(op, inputs, attrs).shape(), shape);
+    }
+  }
+}
+
+TEST_P(SameBits, FormulasOnLargeTensors) {
+  const Dims shape{2051, 1024};
+  for (const DType dtype : {DType::kFloat, DType::kBfloat16}) {
+    const Tensor x = random_.tensor(dtype, shape, -4, 4);
+    EXPECT_EQ(run("SquaredDifference", {x, awkward(dtype, {shape[0], 1})}).shape(), shape);
+    EXPECT_EQ(run("Less", {x, awkward(dtype, shape.slice(1))}).shape(), shape);
+  }
+}
+
+TEST_P(SameBits, ViewsThatStartAnywhere) {
+  constexpr int64_t kLength = 1024;
+  for (const DType dtype : {DType::kFloat, DType::kHalf, DType::kInt64}) {
+    const Tensor whole = awkward(dtype, {kLength + 1});
+    const auto evaluate = [&](const std::string& on) {
+      TestGraph graph(on);
+      const Value fed = graph.placeholder(dtype);
+      // The view is the only holder of its buffer, so an op may also write its result there.
+      const Value view = graph.op("Slice", {-fed, graph.ints({1}), graph.ints({kLength})});
+      const Value sum = graph.op("AddN", {view, graph.op("Abs", {view})});
+      const Value chosen = graph.op("SelectV2", {graph.op("Less", {view, sum}), view, sum});
+      return graph.fetch(graph.op("SquaredDifference", {view, chosen}), {{fed, whole}});
+    };
+    EXPECT_EQ(evaluate(device()), evaluate(kCpu)) << cat(dtype);
   }
 }
 
@@ -68,8 +138,10 @@ TEST_P(SameBits, Broadcasts) {
     }
     shapes[trial % 2] = shapes[trial % 2].slice(static_cast<int>(random_.between(0, shapes[0].size() / 2)));
     const DType dtype = kArithmeticDTypes[random_.between(0, 7)];
-    EXPECT_EQ(run("Sub", {awkward(dtype, shapes[0]), awkward(dtype, shapes[1])}).shape(),
-              broadcast_dims(shapes[0], shapes[1]));
+    for (const char* op : {"Sub", "SquaredDifference"}) {
+      EXPECT_EQ(run(op, {awkward(dtype, shapes[0]), awkward(dtype, shapes[1])}).shape(),
+                broadcast_dims(shapes[0], shapes[1]));
+    }
   }
 }
 

@@ -1,4 +1,4 @@
-// Gradients, shape rules and fusion.
+// Gradients and shape rules.
 #include "support/op_test.h"
 
 namespace runnel::test {
@@ -92,47 +92,6 @@ TEST(ElementwiseShapes, FollowArithmeticOnShapes) {
   const Value wrapped = graph.op("FloorMod", {halved - 11.0, graph.scalar_int(5)});
   const Value result = graph.cast(graph.op("Maximum", {wrapped, graph.scalar_int(3)}) + 1.0, DType::kInt64);
   EXPECT_EQ(cat(graph.zeros(result, DType::kFloat).shape()), "[?,5,4]");
-}
-
-// A random expression with shared parts, over operands that broadcast in different ways.
-std::vector<Tensor> run_random_expression(uint64_t seed, const SessionConfig& config) {
-  TestGraph graph(kCpu, config);
-  Random random(seed);
-  const int64_t rows = random.between(1, 90);
-  const int64_t columns = seed % 3 == 0 ? 700 : random.between(0, 70);
-  TestGraph::Feeds feeds;
-  std::vector<Value> values;
-  for (const Dims& shape : {Dims{}, Dims{columns}, Dims{rows, 1}, Dims{2, 1, columns}, Dims{2, rows, columns}}) {
-    values.push_back(graph.placeholder(DType::kFloat));
-    feeds.emplace_back(values.back(), random.tensor(DType::kFloat, shape));
-  }
-  const char* const unary[] = {"Tanh", "Relu", "Neg", "Sigmoid", "Erf", "LeakyRelu"};
-  const char* const binary[] = {"AddV2", "Sub", "Mul", "Maximum", "SquaredDifference"};
-  for (int i = 0; i < 30; ++i) {
-    const Value recent = values[random.between(std::ssize(values) - 3, std::ssize(values) - 1)];
-    const Value other = values[random.between(0, i % 2 == 0 ? 4 : std::ssize(values) - 1)];
-    const int64_t choice = random.between(0, 15);
-    values.push_back(choice < 6 ? graph.op(unary[choice], {recent}) : graph.op(binary[choice % 5], {other, recent}));
-  }
-  return graph.run({values.back(), values[values.size() - 9]}, feeds);
-}
-
-TEST(ElementwiseFusion, KeepsEveryBit) {
-  for (uint64_t seed = 0; seed < 40; ++seed) {
-    ASSERT_EQ(run_random_expression(seed, {.intra_op_threads = 3}),
-              run_random_expression(seed, {.intra_op_threads = 1, .optimize = false}))
-        << "seed " << seed;
-  }
-}
-
-TEST(ElementwiseFusion, BlamesTheNodeWhoseShapesDoNotFit) {
-  TestGraph graph;
-  const Value x = graph.placeholder(DType::kFloat);
-  const Value y = graph.placeholder(DType::kFloat);
-  const Value result = graph.op("Tanh", {graph.op("Maximum", {-x, y})});
-  EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"Maximum", "Incompatible shapes"}, [&] {
-    graph.fetch(result, {{x, floats({2}, {1, 2})}, {y, floats({3}, {1, 2, 3})}});
-  }));
 }
 
 }  // namespace

@@ -38,19 +38,23 @@ Dims with_some_axes_dropped(Dims shape, Random& random) {
   return shape.slice(random.between(0, 2) == 0 ? static_cast<int>(random.between(0, shape.size())) : 0);
 }
 
-Tensor run(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs = {}) {
-  return run_op(op, inputs, attrs).at(0);
-}
+class Elementwise : public DeviceTest {
+ protected:
+  static Tensor cast(const Tensor& input, DType dtype, bool truncate = false) {
+    return run("Cast", {input}, {{"DstT", dtype}, {"Truncate", truncate}});
+  }
 
-Tensor cast(const Tensor& input, DType dtype, bool truncate = false) {
-  return run("Cast", {input}, {{"DstT", dtype}, {"Truncate", truncate}});
-}
+  static ::testing::AssertionResult refuses(std::string_view op, const std::vector<Tensor>& inputs,
+                                            std::string_view fragment, const Attrs& attrs = {}) {
+    return fails_with(Code::kInvalidArgument, {fragment}, [&] { run(op, inputs, attrs); });
+  }
 
-::testing::AssertionResult refuses(std::string_view op, const std::vector<Tensor>& inputs, std::string_view fragment) {
-  return fails_with(Code::kInvalidArgument, {fragment}, [&] { run(op, inputs); });
-}
+  template <class T>
+  static void expect_conversions_match_scalar_ones();
+};
+RUNNEL_ON_EACH_DEVICE(Elementwise);
 
-TEST(Elementwise, BroadcastsRowsOfEveryLength) {
+TEST_P(Elementwise, BroadcastsRowsOfEveryLength) {
   const Dims shapes[] = {{},        {5},          {3, 0, 2},    {700, 3},  {9, 7, 17}, {3, 2, 4, 2, 3, 2, 5},
                          {130, 64}, {3, 21, 130}, {2, 3, 1500}, {4001, 19}};
   const DType dtypes[] = {DType::kFloat, DType::kDouble, DType::kHalf, DType::kInt8, DType::kFloat};
@@ -83,7 +87,7 @@ TEST(Elementwise, BroadcastsRowsOfEveryLength) {
   }
 }
 
-TEST(Elementwise, IntegerDivisionRoundsAsNamedAndNeverTraps) {
+TEST_P(Elementwise, IntegerDivisionRoundsAsNamedAndNeverTraps) {
   const std::vector<Tensor> inputs = {i32({7, -7, 7, -7, -6, 0, kLowest}), i32({2, 2, -2, -2, 2, -3, -1})};
   EXPECT_EQ(run("Div", inputs), i32({3, -3, -3, 3, -3, 0, kLowest}));
   EXPECT_EQ(run("FloorDiv", inputs), i32({3, -4, -4, 3, -3, 0, kLowest}));
@@ -96,13 +100,13 @@ TEST(Elementwise, IntegerDivisionRoundsAsNamedAndNeverTraps) {
   EXPECT_TRUE(refuses("Pow", {i32({2}), i32({-1})}, "negative"));
 }
 
-TEST(Elementwise, ShiftsClampTheirCounts) {
+TEST_P(Elementwise, ShiftsClampTheirCounts) {
   EXPECT_EQ(run("LeftShift", {i32({1, 1, 1}), i32({-1, 4, 40})}), i32({1, 16, kLowest}));
   EXPECT_EQ(run("RightShift", {i32({-64, -64, 64}), i32({-1, 4, 40})}), i32({-64, -4, 0}));
   EXPECT_EQ(run("BitwiseXor", {i32({12}), run("Invert", {i32({10})})}), i32({~6}));
 }
 
-TEST(Elementwise, RoundsHalvesToEvenAndKeepsTheSignOfZero) {
+TEST_P(Elementwise, RoundsHalvesToEvenAndKeepsTheSignOfZero) {
   const Tensor x = f32({-2.5, -0.5, -0.0, 0.5, 1.5, 8388609, kInf, kNan});
   EXPECT_EQ(run("Round", {x}), f32({-2, -0.0, -0.0, 0, 2, 8388609, kInf, kNan}));
   EXPECT_EQ(run("Floor", {x}), f32({-3, -1, -0.0, 0, 1, 8388609, kInf, kNan}));
@@ -111,7 +115,7 @@ TEST(Elementwise, RoundsHalvesToEvenAndKeepsTheSignOfZero) {
   EXPECT_EQ(run("FloorMod", {f32({5.5, -5.5}), f32({-2, 2})}), f32({-0.5, 0.5}));
 }
 
-TEST(Elementwise, NansSpreadAndHaveOnePattern) {
+TEST_P(Elementwise, NansSpreadAndHaveOnePattern) {
   const std::vector<Tensor> inputs = {f32({-kNan, 1, kInf}), f32({1, -kNan, kInf})};
   EXPECT_EQ(run("Maximum", inputs), f32({kNan, kNan, kInf}));
   EXPECT_EQ(run("Minimum", inputs), f32({kNan, kNan, kInf}));
@@ -122,14 +126,14 @@ TEST(Elementwise, NansSpreadAndHaveOnePattern) {
   EXPECT_EQ(run("Relu6", {inputs[0]}), f32({kNan, 1, 6}));
 }
 
-TEST(Elementwise, GuardedOpsGiveZeroWhateverTheOtherOperand) {
+TEST_P(Elementwise, GuardedOpsGiveZeroWhateverTheOtherOperand) {
   const Tensor zeros = f32({0, 0, 0});
   const Tensor wild = f32({0, kInf, kNan});
   for (const char* op : {"DivNoNan", "MulNoNan"}) EXPECT_EQ(run(op, {wild, zeros}), zeros) << op;
   for (const char* op : {"Xdivy", "Xlogy", "Xlog1py"}) EXPECT_EQ(run(op, {zeros, wild}), zeros) << op;
 }
 
-TEST(Elementwise, ActivationsHaveTheirKnownValues) {
+TEST_P(Elementwise, ActivationsHaveTheirKnownValues) {
   const Tensor x = f32({-1, 0, 2, 7});
   EXPECT_EQ(run("Relu", {x}), f32({0, 0, 2, 7}));
   EXPECT_EQ(run("LeakyRelu", {x}, {{"alpha", 1.5F}}), f32({-1.5, 0, 2, 7}));
@@ -139,7 +143,7 @@ TEST(Elementwise, ActivationsHaveTheirKnownValues) {
   EXPECT_EQ(run("ClipByValue", {x, floats({}, {0.5}), f32({9, 9, 1, 9})}), f32({0.5, 0.5, 1, 7}));
 }
 
-TEST(Elementwise, BiasFollowsTheDataFormat) {
+TEST_P(Elementwise, BiasFollowsTheDataFormat) {
   const Tensor x = floats({1, 2, 2}, {1, 2, 3, 4});
   EXPECT_EQ(run("BiasAdd", {x, f32({10, 20})}), floats({1, 2, 2}, {11, 22, 13, 24}));
   EXPECT_EQ(run("BiasAdd", {x, f32({10, 20})}, {{"data_format", "NCHW"}}), floats({1, 2, 2}, {11, 12, 23, 24}));
@@ -147,7 +151,7 @@ TEST(Elementwise, BiasFollowsTheDataFormat) {
   EXPECT_TRUE(refuses("BiasAdd", {f32({1}), f32({10})}, "rank 2"));
 }
 
-TEST(Elementwise, SelectPicksRowsOrEverything) {
+TEST_P(Elementwise, SelectPicksRowsOrEverything) {
   const Tensor x = ints({2, 2}, {1, 2, 3, 4});
   const Tensor y = ints({2, 2}, {5, 6, 7, 8});
   EXPECT_EQ(run("Select", {bools({0, 1}), x, y}), ints({2, 2}, {5, 6, 3, 4}));
@@ -155,20 +159,20 @@ TEST(Elementwise, SelectPicksRowsOrEverything) {
   EXPECT_TRUE(refuses("Select", {bools({1}), x, y}, "condition"));
 }
 
-TEST(Elementwise, RefusesShapesThatDoNotFit) {
+TEST_P(Elementwise, RefusesShapesThatDoNotFit) {
   EXPECT_TRUE(refuses("Mul", {f32({1, 2}), f32({1, 2, 3})}, "Incompatible shapes"));
   EXPECT_TRUE(refuses("ReluGrad", {f32({1, 2}), f32({1})}, "same shape"));
   EXPECT_TRUE(refuses("AddN", {f32({1, 2}), f32({1})}, "shape"));
   EXPECT_TRUE(refuses("ClipByValue", {f32({1, 2}), f32({1}), f32({1, 2})}, "bound"));
 }
 
-TEST(Elementwise, AddNRoundsHalfTypesOnce) {
-  std::vector<Tensor> terms(5, tensor(DType::kHalf, {1500}, std::vector<double>(1500, 1)));
+TEST_P(Elementwise, AddNRoundsHalfTypesOnce) {
+  std::vector<Tensor> terms(69, tensor(DType::kHalf, {1500}, std::vector<double>(1500, 1)));
   terms[0] = tensor(DType::kHalf, {1500}, std::vector<double>(1500, 2048));
-  EXPECT_EQ(run("AddN", terms), tensor(DType::kHalf, {1500}, std::vector<double>(1500, 2052)));
+  EXPECT_EQ(run("AddN", terms), tensor(DType::kHalf, {1500}, std::vector<double>(1500, 2116)));
 }
 
-TEST(Elementwise, CastSaturatesAndRoundsOnce) {
+TEST_P(Elementwise, CastSaturatesAndRoundsOnce) {
   EXPECT_EQ(cast(f32({-1.9, 3e9, -kInf, kNan}), DType::kInt32), i32({-1, 2147483647, kLowest, 0}));
   EXPECT_EQ(cast(f32({-1, 300}), DType::kUint8), vector_of(DType::kUint8, {255, 44}));
   EXPECT_EQ(cast(f32({0, -0.5, kNan}), DType::kBool), bools({0, 1, 1}));
@@ -178,7 +182,7 @@ TEST(Elementwise, CastSaturatesAndRoundsOnce) {
 }
 
 template <class T>
-void expect_conversions_match_scalar_ones() {
+void Elementwise::expect_conversions_match_scalar_ones() {
   Tensor narrow(kDTypeOf<T>, {65536});
   Tensor widened(DType::kFloat, {65536});
   Tensor wide(DType::kFloat, {65536});
@@ -195,37 +199,61 @@ void expect_conversions_match_scalar_ones() {
   EXPECT_EQ(cast(wide, kDTypeOf<T>), narrowed);
 }
 
-TEST(Elementwise, VectorConversionsOfHalfTypesMatchScalarOnes) {
+TEST_P(Elementwise, VectorConversionsOfHalfTypesMatchScalarOnes) {
   expect_conversions_match_scalar_ones<Half>();
   expect_conversions_match_scalar_ones<Bfloat16>();
 }
 
-TEST(Elementwise, StringsBroadcastToo) {
+TEST(ElementwiseOnHost, StringsBroadcastToo) {
   const Tensor column = strings({2, 1}, {"a", "a string too long to be stored inline"});
   const Tensor row = strings({2}, {"a", ""});
-  EXPECT_EQ(run("Add", {row, strings({2, 1}, {"x", "y"})}), strings({2, 2}, {"ax", "x", "ay", "y"}));
-  EXPECT_EQ(run("Equal", {column, row}), tensor(DType::kBool, {2, 2}, {1, 0, 0, 0}));
-  EXPECT_EQ(run("SelectV2", {bools({0, 1}), column, row}),
+  EXPECT_EQ(run_op("Add", {row, strings({2, 1}, {"x", "y"})})[0], strings({2, 2}, {"ax", "x", "ay", "y"}));
+  EXPECT_EQ(run_op("Equal", {column, row})[0], tensor(DType::kBool, {2, 2}, {1, 0, 0, 0}));
+  EXPECT_EQ(run_op("SelectV2", {bools({0, 1}), column, row})[0],
             strings({2, 2}, {"a", "a", "a", "a string too long to be stored inline"}));
-  EXPECT_EQ(run("ZerosLike", {row}), strings({2}, {"", ""}));
+  EXPECT_EQ(run_op("ZerosLike", {row})[0], strings({2}, {"", ""}));
 }
 
-TEST(Elementwise, EqualCanAnswerForShapesThatDoNotBroadcast) {
+TEST(ElementwiseOnHost, ShapesBroadcastToo) {
+  EXPECT_EQ(run_op("BroadcastArgs", {i32({2, 1, 3}), i32({4, 1})})[0], i32({2, 4, 3}));
+  EXPECT_EQ(run_op("BroadcastGradientArgs", {i32({2, 1, 3}), i32({4, 1})}), (std::vector{i32({1}), i32({0, 2})}));
+}
+
+TEST_P(Elementwise, EqualCanAnswerForShapesThatDoNotBroadcast) {
   const Attrs lenient = {{"incompatible_shape_error", false}};
   EXPECT_EQ(run("Equal", {i32({1, 2}), i32({1, 2, 3})}, lenient), tensor(DType::kBool, {}, {0}));
   EXPECT_EQ(run("NotEqual", {i32({1, 2}), i32({1, 2, 3})}, lenient), tensor(DType::kBool, {}, {1}));
   EXPECT_EQ(run("Equal", {i32({1, 2}), i32({2})}, lenient), bools({0, 1}));
 }
 
-TEST(Elementwise, RelativesHaveTheirKnownValues) {
+TEST_P(Elementwise, RelativesHaveTheirKnownValues) {
   EXPECT_EQ(run("OnesLike", {i32({5, 6, 7})}), i32({1, 1, 1}));
   EXPECT_EQ(run("NextAfter", {f32({1, 0, -1}), f32({2, -1, 0})}), f32({1 + 0x1p-23, -0x1p-149, -1 + 0x1p-24}));
   EXPECT_EQ(run("ApproximateEqual", {f32({1, 1}), f32({1.05, 1.2})}, {{"tolerance", 0.1F}}), bools({1, 0}));
-  EXPECT_EQ(run("BroadcastArgs", {i32({2, 1, 3}), i32({4, 1})}), i32({2, 4, 3}));
-  EXPECT_EQ(run_op("BroadcastGradientArgs", {i32({2, 1, 3}), i32({4, 1})}), (std::vector{i32({1}), i32({0, 2})}));
-  EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"logits", "NaN"}, [] {
-    run_op("CheckNumerics", {f32({1, kNan})}, {{"message", "logits"}});
-  }));
+}
+
+TEST_P(Elementwise, CheckNumericsDescribesTheWholeTensor) {
+  const Attrs attrs = {{"message", "logits"}};
+  std::vector<double> values(20000, 1);
+  EXPECT_EQ(run("CheckNumerics", {f32(values)}, attrs), f32(values));
+  values[3] = -kInf;
+  EXPECT_TRUE(refuses("CheckNumerics", {f32(values)}, "logits : Tensor had Inf values", attrs));
+  values.back() = kNan;
+  EXPECT_TRUE(refuses("CheckNumerics", {vector_of(DType::kHalf, values)}, "had Inf and NaN values", attrs));
+  EXPECT_TRUE(refuses("CheckNumericsV2", {f32({1, kNan})}, "had NaN values", attrs));
+}
+
+TEST_P(Elementwise, BucketizeTakesAnyNumberOfBoundaries) {
+  std::vector<float> boundaries;
+  EXPECT_EQ(run("Bucketize", {f32({1, 2})}, {{"boundaries", boundaries}}), i32({0, 0}));
+  for (int i = 0; i < 1200; ++i) boundaries.push_back(static_cast<float>(i));
+  EXPECT_EQ(run("Bucketize", {f32({-1, 0, 511.5, 512, 5000, kNan})}, {{"boundaries", boundaries}}),
+            i32({0, 1, 512, 513, 1200, 1200}));
+}
+
+TEST_P(Elementwise, RefusesAResultOfAnotherPrecision) {
+  EXPECT_TRUE(refuses("Real", {tensor(DType::kComplex128, {1}, {1, 2})}, "type", {{"Tout", DType::kFloat}}));
+  EXPECT_TRUE(refuses("Complex", {f32({1}), f32({2})}, "type", {{"Tout", DType::kComplex128}}));
 }
 
 TEST(IntegerLoops, WholeBlocksAndTheirTailAgreeWithPlainArithmetic) {

@@ -82,9 +82,9 @@ const Optimizer kOptimizers[] = {
 // clang-format on
 
 // The slots after one step. `indices` has no value for the dense form.
-std::vector<Tensor> apply(const Optimizer& optimizer, const std::vector<Tensor>& slots, const Tensor& grad,
-                          const Tensor& indices = {}) {
-  TestGraph graph(kCpu, {.intra_op_threads = 3});
+std::vector<Tensor> apply_on(const std::string& device, const Optimizer& optimizer, const std::vector<Tensor>& slots,
+                             const Tensor& grad, const Tensor& indices) {
+  TestGraph graph(device, {.intra_op_threads = 3});
   std::vector<Value> inputs;
   for (const Tensor& slot : slots) inputs.push_back(graph.variable(slot));
   for (const double scalar : optimizer.before) inputs.push_back(graph.scalar(scalar, grad.dtype()));
@@ -105,7 +105,18 @@ std::vector<Tensor> random_slots(const Optimizer& optimizer, DType dtype, const 
   return slots;
 }
 
-TEST(Optimizers, FollowTheirFormulas) {
+class Optimizers : public DeviceTest {
+ protected:
+  static std::vector<Tensor> apply(const Optimizer& optimizer, const std::vector<Tensor>& slots, const Tensor& grad,
+                                   const Tensor& indices = {}) {
+    std::vector<Tensor> results = apply_on(device(), optimizer, slots, grad, indices);
+    EXPECT_EQ(results, apply_on(kCpu, optimizer, slots, grad, indices)) << cat(optimizer.name, ' ', grad.dtype());
+    return results;
+  }
+};
+RUNNEL_ON_EACH_DEVICE(Optimizers);
+
+TEST_P(Optimizers, FollowTheirFormulas) {
   const std::pair<DType, double> tolerances[] = {{DType::kFloat, 1e-5}, {DType::kDouble, 1e-13}, {DType::kHalf, 1e-3}};
   for (const Optimizer& optimizer : kOptimizers) {
     for (const auto& [dtype, tolerance] : tolerances) {
@@ -130,7 +141,7 @@ TEST(Optimizers, FollowTheirFormulas) {
 }
 
 // Rows of three run the scalar formula, so this also compares it with the vector form.
-TEST(Optimizers, SparseFormsGiveTheBitsOfDenseStepsInTurn) {
+TEST_P(Optimizers, SparseFormsGiveTheBitsOfDenseStepsInTurn) {
   for (const Optimizer& optimizer : kOptimizers) {
     for (const int64_t row : {3, 1100}) {
       if (!optimizer.has_sparse_form) continue;
@@ -144,15 +155,32 @@ TEST(Optimizers, SparseFormsGiveTheBitsOfDenseStepsInTurn) {
   }
 }
 
-TEST(Optimizers, TakeComplexVariables) {
+TEST_P(Optimizers, ChangeVariablesOfEveryTypeAsOnTheCpu) {
+  for (const Optimizer& optimizer : kOptimizers) {
+    const bool is_real_only =
+        optimizer.name.starts_with("Ftrl") || optimizer.name == "AdaMax" || optimizer.name == "AdamWithAmsgrad";
+    for (const DType dtype :
+         {DType::kFloat, DType::kDouble, DType::kHalf, DType::kBfloat16, DType::kComplex64, DType::kComplex128}) {
+      if (is_complex(dtype) && is_real_only) continue;
+      const Dims shape{30, 44};
+      const std::vector<Tensor> slots = random_slots(optimizer, dtype, shape);
+      const Tensor grad = Random(2).tensor(dtype, shape);
+      EXPECT_NE(apply(optimizer, slots, grad), slots);
+      if (!optimizer.has_sparse_form) continue;
+      EXPECT_NE(apply(optimizer, slots, grad, Random(3).tensor(DType::kInt64, {30}, 5, 15)), slots);
+    }
+  }
+}
+
+TEST_P(Optimizers, TakeComplexVariables) {
   const auto complex = [](double re, double im) { return tensor(DType::kComplex64, {1}, {re, im}); };
   const Optimizer& momentum = kOptimizers[1];
   EXPECT_EQ(apply(momentum, {complex(1, 2), complex(4, -8)}, complex(2, 8)),
             (std::vector{complex(0, 1), complex(4, 4)}));
 }
 
-TEST(Optimizers, RefuseBadInputBeforeWritingAnything) {
-  TestGraph graph;
+TEST_P(Optimizers, RefuseBadInputBeforeWritingAnything) {
+  TestGraph graph(device());
   const Tensor initial = floats({2, 1}, {1, 2});
   const Value var = graph.variable(initial);
   const Value accum = graph.variable(initial);
@@ -166,14 +194,14 @@ TEST(Optimizers, RefuseBadInputBeforeWritingAnything) {
   EXPECT_TRUE(refuses("ResourceApplyAdagrad", {var, graph.variable(floats({1}, {1})), rate, grad}, "shape"));
   EXPECT_TRUE(refuses("ResourceApplyAdagrad", {var, graph.variable(ints({2, 1}, {1, 2})), rate, grad}, "int32"));
   EXPECT_TRUE(refuses("ResourceApplyGradientDescent", {var, grad, grad}, "rank 0"));
-  EXPECT_TRUE(
-      refuses("ResourceApplyFtrl", {var, accum, graph.variable(initial), grad, rate, rate, rate, rate}, "lr_power"));
+  EXPECT_TRUE(refuses("ResourceApplyFtrl", {var, accum, graph.variable(initial), grad, rate, rate, rate, rate},
+                      "lr_power must not be positive, but is 1"));
   EXPECT_TRUE(refuses("AssignAddVariableOp", {var, rate}, "shape"));
   EXPECT_EQ(graph.fetch(graph.read(var)), initial);
 }
 
-TEST(Optimizers, ReferenceFormsReturnTheUpdatedVariable) {
-  TestGraph graph;
+TEST_P(Optimizers, ReferenceFormsReturnTheUpdatedVariable) {
+  TestGraph graph(device());
   const Value var = graph.op("VariableV2", {}, {{"dtype", DType::kFloat}, {"shape", PartialShape(Dims{2})}});
   const Value delta = graph.constant(floats({2}, {4, 8}));
   graph.fetch(graph.op("Assign", {var, delta}));

@@ -8,7 +8,6 @@
 namespace runnel::cuda {
 
 inline constexpr int kTileThreads = 128;
-inline constexpr int kTilePacks = 2;
 // Packs are found by 32-bit coordinates along this many axes, the last of which stands for all outer ones.
 inline constexpr int kPackedAxes = 3;
 
@@ -27,11 +26,11 @@ struct TileSpace {
 };
 
 // For elements that are computed as V.
-template <class V>
+template <class V, int kPacks = 2>
 class Tile {
  public:
   static constexpr int kLanes = kPackSize<V> < 4 ? kPackSize<V> : 4;
-  static constexpr int kSize = kTilePacks * kLanes;
+  static constexpr int kSize = kPacks * kLanes;
 
   static Grid grid(int64_t count) { return grid_for(ceil_div(count, kSize * kWarpSize) * kWarpSize, kTileThreads); }
 
@@ -68,7 +67,7 @@ class Tile {
                (threadIdx.x / kWarpSize * (kWarpSize * kSize) + threadIdx.x % kWarpSize * kLanes)),
         is_whole_(__all_sync(~0U, position(kSize - 1) < space.count)) {
 #pragma unroll
-    for (int pack = 0; pack < kTilePacks; ++pack) {
+    for (int pack = 0; pack < kPacks; ++pack) {
       auto rest = static_cast<uint32_t>(position(pack * kLanes));
 #pragma unroll
       for (int axis = 0; axis < kPackedAxes - 1; ++axis)
@@ -117,21 +116,21 @@ class Tile {
 
   template <class T>
   __device__ __forceinline__ void read_packs(const TileOperand& operand, Wide<T> (&values)[kSize]) const {
-    const T* sources[kTilePacks];
+    const T* sources[kPacks];
 #pragma unroll
-    for (int pack = 0; pack < kTilePacks; ++pack) {
+    for (int pack = 0; pack < kPacks; ++pack) {
       uint32_t offset = 0;
 #pragma unroll
       for (int axis = 0; axis < kPackedAxes; ++axis) offset += coordinates_[pack][axis] * operand.strides[axis];
       sources[pack] = static_cast<const T*>(operand.data) + offset;
     }
-    Pack<T, kLanes> packs[kTilePacks];
+    Pack<T, kLanes> packs[kPacks];
     if (operand.strides[0] != 0) {
 #pragma unroll
-      for (int pack = 0; pack < kTilePacks; ++pack) packs[pack] = load_pack<kLanes>(sources[pack]);
+      for (int pack = 0; pack < kPacks; ++pack) packs[pack] = load_pack<kLanes>(sources[pack]);
     } else {
 #pragma unroll
-      for (int pack = 0; pack < kTilePacks; ++pack) packs[pack] = repeated_pack<kLanes>(*sources[pack]);
+      for (int pack = 0; pack < kPacks; ++pack) packs[pack] = repeated_pack<kLanes>(*sources[pack]);
     }
 #pragma unroll
     for (int i = 0; i < kSize; ++i) values[i] = from_storage(packs[i / kLanes][i % kLanes]);
@@ -154,7 +153,7 @@ class Tile {
   const TileSpace& space_;
   int64_t first_;
   bool is_whole_;
-  uint32_t coordinates_[kTilePacks][kPackedAxes];
+  uint32_t coordinates_[kPacks][kPackedAxes];
 };
 
 }  // namespace runnel::cuda
