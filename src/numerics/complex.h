@@ -192,7 +192,8 @@ RUNNEL_FUNCTION Complex128 complex_atanh(Complex128 z) {
 }
 
 RUNNEL_INLINE Complex128 complex_sin(Complex128 z) { return over_i(complex_sinh(times_i(z))); }
-RUNNEL_INLINE Complex128 complex_cos(Complex128 z) { return complex_cosh(times_i(z)); }
+// Not through times_i: a NaN's sign decides that of a zero here, and a GPU does not flip it when negating.
+RUNNEL_INLINE Complex128 complex_cos(Complex128 z) { return conjugate(complex_cosh({z.im, z.re})); }
 RUNNEL_INLINE Complex128 complex_tan(Complex128 z) { return over_i(complex_tanh(times_i(z))); }
 RUNNEL_INLINE Complex128 complex_asinh(Complex128 z) { return over_i(complex_asin(times_i(z))); }
 RUNNEL_INLINE Complex128 complex_atan(Complex128 z) { return over_i(complex_atanh(times_i(z))); }

@@ -1,6 +1,7 @@
 // The ops that have a GPU kernel, on awkward values and sizes. On the GPU, `run` also compares every result
 // with the CPU's bits; the CPU's own values are checked by each op family's suite.
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "geometry/broadcast.h"
@@ -16,6 +17,10 @@ namespace {
 constexpr DType kArithmeticDTypes[] = {DType::kFloat,     DType::kDouble,     DType::kHalf,  DType::kBfloat16,
                                        DType::kComplex64, DType::kComplex128, DType::kInt32, DType::kInt64};
 
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr double kSpecial[] = {0, -0.0, 3e-7, 1e-40, -1e-310, 65504, -3e38, 1e300, 1e19, kInfinity, -kInfinity, kNan};
+
 class SameBits : public DeviceTest {
  protected:
   // A third of the inexact values are zeros, subnormals, extremes, infinities or NaNs.
@@ -23,13 +28,19 @@ class SameBits : public DeviceTest {
     if (dtype == DType::kBool) return random_.tensor(dtype, shape, 0, 2);
     const Tensor plain = random_.tensor(dtype, shape, UnsignedTypes::kSet.contains(dtype) ? 0 : -100, 100);
     if (!is_inexact(dtype)) return plain;
-    constexpr double kInfinity = std::numeric_limits<double>::infinity();
-    constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
-    constexpr double kSpecial[] = {0,     -0.0,  3e-7, 1e-40,     -1e-310,    65504,
-                                   -3e38, 1e300, 1e19, kInfinity, -kInfinity, kNan};
     std::vector<double> values = numbers(plain);
     for (double& value : values) {
       if (random_.between(0, 2) == 0) value = kSpecial[random_.between(0, std::ssize(kSpecial) - 1)];
+    }
+    return tensor(dtype, shape, values);
+  }
+
+  // The values at which functions have their special cases, with either sign.
+  Tensor edge_cases(DType dtype, const Dims& shape) {
+    constexpr double kEdges[] = {0, 1, 2, 1e30, kInfinity, kNan};
+    std::vector<double> values(element_count(shape) * (is_complex(dtype) ? 2 : 1));
+    for (double& value : values) {
+      value = std::copysign(kEdges[random_.between(0, std::ssize(kEdges) - 1)], random_.uniform());
     }
     return tensor(dtype, shape, values);
   }
@@ -96,6 +107,8 @@ TEST_P(SameBits, EveryFormula) {
       if (op == "Real" || op == "Imag" || op == "Angle" || op == "ComplexAbs") attrs.set("Tout", real_dtype(dtype));
       EXPECT_EQ(run(op, inputs, attrs).shape(), shape);
       if (!is_inexact(dtype)) continue;
+      for (Tensor& input : inputs) input = edge_cases(dtype, input.shape());
+      EXPECT_EQ(run(op, inputs, attrs).shape(), shape);
       // Most functions do their real work near zero.
       for (Tensor& input : inputs) input = random_.tensor(dtype, input.shape(), -1.5, 3);
       EXPECT_EQ(run(op, inputs, attrs).shape(), shape);

@@ -6,7 +6,7 @@ void interpret_common(const KernelContext& context, const Program& program, RunG
                       const MutableTensorView& output) {
   constexpr auto kCommon = interpreter::Repertoire::kCommon;
   // More elements for each thread spread the cost of decoding a step, if that still leaves enough threads.
-  const int64_t kLargeOutput = getenv("LARGE") ? atoll(getenv("LARGE")) : int64_t{1} << 21;
+  constexpr int64_t kLargeOutput = int64_t{1} << 21;
   if (program.dtype == DType::kDouble) return interpret_as<double, kCommon>(context, program, guard, output);
   if (output.size() >= kLargeOutput) return interpret_as<float, kCommon, 4>(context, program, guard, output);
   interpret_as<float, kCommon>(context, program, guard, output);
