@@ -173,27 +173,54 @@ TEST(CropGradients, MatchDifferences) {
 // Boxes 0 and 1 overlap by 3/5, box 1 with its corners swapped. The others stand alone.
 Tensor four_boxes() { return floats({4, 4}, {0, 0, 1, 4, 1, 5, 0, 1, 0, 10, 1, 11, 0, 20, 1, 21}); }
 
-TEST(NonMaxSuppression, PicksByScoreAndDropsOverlaps) {
+using Suppression = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Suppression);
+
+TEST_P(Suppression, PicksByScoreAndDropsOverlaps) {
   const Tensor scores = floats({4}, {0.8, 0.9, 0.5, 0.5});
   const Tensor limit = ints({}, {5});
   EXPECT_EQ(run("NonMaxSuppression", {four_boxes(), scores, limit}), ints({3}, {1, 2, 3}));
   EXPECT_EQ(run("NonMaxSuppressionV2", {four_boxes(), scores, ints({}, {3}), number(0.7)}), ints({3}, {1, 0, 2}));
   EXPECT_EQ(run("NonMaxSuppressionV3", {four_boxes(), scores, limit, number(0.5), number(0.5)}), ints({1}, {1}));
-  EXPECT_EQ(run_op("NonMaxSuppressionV4", {four_boxes(), scores, limit, number(0.5), number(0)},
-                   {{"pad_to_max_output_size", true}}),
+  EXPECT_EQ(run_all("NonMaxSuppressionV4", {four_boxes(), scores, limit, number(0.5), number(0)},
+                    {{"pad_to_max_output_size", true}}),
             (std::vector{ints({5}, {1, 2, 3, 0, 0}), ints({}, {3})}));
-  const auto soft = run_op("NonMaxSuppressionV5", {four_boxes(), scores, limit, number(0.5), number(0), number(0.25)});
-  EXPECT_EQ(soft[0], ints({4}, {1, 2, 3, 0}));
-  EXPECT_TRUE(near(soft[1], floats({4}, {0.9, 0.5, 0.5, 0.8 * std::exp(-0.36 * 2)})));
-  EXPECT_EQ(run("NonMaxSuppressionWithOverlaps",
-                {floats({2, 2}, {1, 0.7, 0, 1}), floats({2}, {1, 2}), limit, number(0.5), number(0)}),
-            ints({1}, {1}));
   EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"iou_threshold"}, [&] {
     run("NonMaxSuppressionV2", {four_boxes(), scores, limit, number(2)});
   }));
   EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"one value each"}, [&] {
     run("NonMaxSuppression", {four_boxes(), floats({1}, {1}), limit});
   }));
+}
+
+TEST_P(Suppression, KeepsTheFirstBestOfEachCrowd) {
+  // Boxes 50 apart are the same, and the others do not touch.
+  std::vector<double> corners;
+  std::vector<double> scores;
+  for (int box = 0; box < 1500; ++box) {
+    corners.insert(corners.end(), {0, 2.0 * (box % 50), 1, 2.0 * (box % 50) + 1});
+    scores.push_back(box < 1100 ? 0 : box % 50);
+  }
+  std::vector<double> expected;
+  for (int box = 1149; box > 1100; --box) expected.push_back(box);
+  expected.push_back(0);
+  for (const DType dtype : {DType::kFloat, DType::kHalf}) {
+    EXPECT_EQ(run("NonMaxSuppressionV2",
+                  {tensor(dtype, {1500, 4}, corners), tensor(dtype, {1500}, scores), ints({}, {99}), number(0.5)}),
+              ints({50}, expected));
+  }
+  EXPECT_EQ(run("NonMaxSuppression", {floats({0, 4}, {}), floats({0}, {}), ints({}, {9})}), ints({0}, {}));
+}
+
+TEST(NonMaxSuppression, MarksScoresDownOrTakesGivenOverlaps) {
+  const Tensor scores = floats({4}, {0.8, 0.9, 0.5, 0.5});
+  const Tensor limit = ints({}, {5});
+  const auto soft = run_op("NonMaxSuppressionV5", {four_boxes(), scores, limit, number(0.5), number(0), number(0.25)});
+  EXPECT_EQ(soft[0], ints({4}, {1, 2, 3, 0}));
+  EXPECT_TRUE(near(soft[1], floats({4}, {0.9, 0.5, 0.5, 0.8 * std::exp(-0.36 * 2)})));
+  EXPECT_EQ(run("NonMaxSuppressionWithOverlaps",
+                {floats({2, 2}, {1, 0.7, 0, 1}), floats({2}, {1, 2}), limit, number(0.5), number(0)}),
+            ints({1}, {1}));
 }
 
 TEST(NonMaxSuppression, TheCombinedFormMergesClasses) {

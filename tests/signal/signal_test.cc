@@ -137,7 +137,10 @@ TEST(FourierGradients, MatchDifferences) {
   }
 }
 
-TEST(Speech, ASpectrogramIsTheTransformOfWindowedFrames) {
+using Speech = DeviceTest;
+RUNNEL_ON_EACH_DEVICE(Speech);
+
+TEST_P(Speech, ASpectrogramIsTheTransformOfWindowedFrames) {
   const Tensor audio = Random(5).tensor(DType::kFloat, {100, 2});
   const std::vector<double> samples = numbers(audio);
   constexpr int kFrames = 13;
@@ -159,7 +162,7 @@ TEST(Speech, ASpectrogramIsTheTransformOfWindowedFrames) {
   }));
 }
 
-TEST(Speech, MfccIsTheCosineTransformOfLogMelBands) {
+TEST_P(Speech, MfccIsTheCosineTransformOfLogMelBands) {
   constexpr int kBands = 6;
   const Tensor powers = Random(6).tensor(DType::kFloat, {1, 1, 65}, 0, 9);
   const auto mel = [](double hertz) { return 1127 * std::log(1 + hertz / 700); };
@@ -175,6 +178,9 @@ TEST(Speech, MfccIsTheCosineTransformOfLogMelBands) {
   }
   Attrs attrs = {{"filterbank_channel_count", kBands}, {"dct_coefficient_count", 4}};
   EXPECT_TRUE(near(run("Mfcc", {powers, ints({}, {16000})}, attrs), floats({1, 1, 4}, expected)));
+  const Tensor frames = Random(7).tensor(DType::kFloat, {2, 9, 257}, 0, 9);
+  EXPECT_EQ(run("Mfcc", {frames, ints({}, {8000})}).part(17 * 13, {1, 1, 13}),
+            run("Mfcc", {frames.part(17 * 257, {1, 1, 257}), ints({}, {8000})}));
   EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"sample rate"}, [&] {
     run("Mfcc", {powers, ints({}, {0})}, attrs);
   }));

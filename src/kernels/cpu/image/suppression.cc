@@ -1,4 +1,6 @@
 // Non-maximum suppression: picks boxes by falling score, and drops or marks down those that overlap an earlier pick.
+#include "kernels/common/suppression.h"
+
 #include <algorithm>
 #include <cstring>
 #include <vector>
@@ -11,29 +13,6 @@
 namespace runnel::cpu {
 namespace {
 
-// From any two opposite corners, as [y, x, y, x].
-struct Box {
-  explicit Box(const float* corners)
-      : top(std::min(corners[0], corners[2])),
-        left(std::min(corners[1], corners[3])),
-        bottom(std::max(corners[0], corners[2])),
-        right(std::max(corners[1], corners[3])),
-        area((bottom - top) * (right - left)) {}
-
-  float intersection_over_union(const Box& other) const {
-    const float height = std::min(bottom, other.bottom) - std::max(top, other.top);
-    const float width = std::min(right, other.right) - std::max(left, other.left);
-    if (height <= 0 || width <= 0) return 0;
-    return height * width / (area + other.area - height * width);
-  }
-
-  float top;
-  float left;
-  float bottom;
-  float right;
-  float area;
-};
-
 struct Candidate {
   float score;
   int32_t index;
@@ -45,18 +24,11 @@ struct Candidate {
   }
 };
 
-struct SuppressionRule {
-  int64_t limit;
-  float overlap_threshold;
-  float score_threshold;
-  float sigma = 0;  // if positive, overlap lowers a score by a Gaussian and nothing is dropped outright
-};
-
 // `overlap(a, b)` takes the indices of a candidate and a pick.
 template <class Overlap>
 std::vector<Candidate> pick(const float* scores, int64_t count, int64_t stride, const SuppressionRule& rule,
                             const Overlap& overlap) {
-  require(count <= INT32_MAX, "there are too many boxes: ", count);
+  require_few_enough_boxes(count);
   std::vector<Candidate> heap;
   for (int32_t i = 0; i < count; ++i) {
     if (scores[i * stride] > rule.score_threshold) heap.push_back({scores[i * stride], i, 0});
@@ -98,49 +70,22 @@ std::vector<Candidate> pick_boxes(const float* corners, int64_t box_stride, cons
   });
 }
 
-float read_float(const TensorView& input, std::string_view role) {
-  require(input.size() == 1, role, " must be a scalar, but has shape ", input.shape());
-  float value = 0;
-  load_floats(input, 0, 1, &value);
-  return value;
-}
-
-float checked_iou_threshold(float threshold) {
-  require(threshold >= 0 && threshold <= 1, "iou_threshold must be in [0, 1], but is ", threshold);
-  return threshold;
-}
-
-int64_t read_limit(const TensorView& input) {
-  const int64_t limit = input.to_int("max_output_size");
-  require(limit >= 0, "max_output_size must not be negative, but is ", limit);
-  return limit;
-}
-
 void emit_indices(KernelContext& context, const std::vector<Candidate>& picks, int64_t length) {
   auto* indices = context.allocate_output(0, {length}).data<int32_t>();
   for (int64_t i = 0; i < length; ++i) indices[i] = i < std::ssize(picks) ? picks[i].index : 0;
 }
 
-// Each version adds inputs or outputs to the one before.
-class NonMaxSuppression {
+class NonMaxSuppression : SuppressionKernel {
  public:
-  explicit NonMaxSuppression(const Attrs& attrs)
-      : fixed_threshold_(attrs.has("iou_threshold") ? attrs.get_float("iou_threshold") : 0),
-        pads_(attrs.get_bool_or("pad_to_max_output_size", false)) {}
+  using SuppressionKernel::SuppressionKernel;
 
   void operator()(KernelContext& context) const {
     const int64_t count = box_count(context.input(0).shape(), context.input(1).shape());
-    const auto option = [&](int input, std::string_view role, float fallback) {
-      return input < context.input_count() ? read_float(context.input(input), role) : fallback;
-    };
-    const SuppressionRule rule{read_limit(context.input(2)),
-                               checked_iou_threshold(option(3, "iou_threshold", fixed_threshold_)),
-                               option(4, "score_threshold", -infinity<float>()), option(5, "soft_nms_sigma", 0)};
-    require(rule.sigma >= 0, "soft_nms_sigma must not be negative, but is ", rule.sigma);
+    const SuppressionRule rule = rule_of(context);
     const std::vector<Candidate> picks = pick_boxes(staged_input<float>(context, context.input(0)), 4,
                                                     staged_input<float>(context, context.input(1)), 1, count, rule);
 
-    const int64_t length = pads_ ? rule.limit : std::ssize(picks);
+    const int64_t length = pads() ? rule.limit : std::ssize(picks);
     emit_indices(context, picks, length);
     if (context.output_count() == 3) {
       const StagedOutput<float> scores(context, 1, {length});
@@ -151,10 +96,6 @@ class NonMaxSuppression {
       *context.allocate_output(context.output_count() - 1, {}).data<int32_t>() = static_cast<int32_t>(picks.size());
     }
   }
-
- private:
-  float fixed_threshold_;
-  bool pads_;
 };
 
 struct NonMaxSuppressionWithOverlaps {
