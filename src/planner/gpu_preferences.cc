@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/host_inputs.h"
 #include "base/error.h"
 #include "runtime/builtin_table.h"
 #include "runtime/kernel_operation.h"
@@ -61,10 +62,9 @@ class Chooser {
            std::ranges::any_of(instruction.inputs, floats) || std::ranges::any_of(instruction.outputs, floats);
   }
 
-  // The inputs that the instruction can take from a card.
-  static uint64_t card_inputs(const Placement& option) {
-    if (option.builtin) return option.builtin->any_device_inputs;
-    return has_gpu_kernel(option) ? ~option.kernel->host_inputs : 0;
+  static bool takes_from_card(const Instruction& instruction, const Placement& option, size_t input) {
+    if (option.builtin) return mask_has(option.builtin->any_device_inputs, input);
+    return has_gpu_kernel(option) && !is_host_input(option.kernel->host_inputs, input, instruction.inputs.size());
   }
 
   // Returns whether the instruction goes to the card wherever its inputs are.
@@ -77,9 +77,9 @@ class Chooser {
                                                  (option.kernel->updated_inputs != 0 && has_float_work_) ||
                                                  option_for(instruction, false).device > 0);
     for (size_t k = 0; k < instruction.inputs.size(); ++k) {
-      demands_[instruction.inputs[k]] |= !mask_has(card_inputs(option), k) ? uint8_t{kByHost}
-                                         : goes                            ? uint8_t{kByCard}
-                                                                           : demand;
+      demands_[instruction.inputs[k]] |= !takes_from_card(instruction, option, k) ? uint8_t{kByHost}
+                                         : goes                                   ? uint8_t{kByCard}
+                                                                                  : demand;
     }
     return goes;
   }
@@ -87,7 +87,7 @@ class Chooser {
   bool follows_its_data(const Instruction& instruction, const Placement& option) const {
     bool reads_list = false;
     for (size_t k = 0; k < instruction.inputs.size(); ++k) {
-      if (mask_has(card_inputs(option), k) && is_on_card_[instruction.inputs[k]]) return true;
+      if (takes_from_card(instruction, option, k) && is_on_card_[instruction.inputs[k]]) return true;
       reads_list |= block_.values[instruction.inputs[k]].dtype == DType::kVariant;
     }
     const bool hands_on_stored_value = option.builtin && (reads_list || option.builtin->is_recordable);
