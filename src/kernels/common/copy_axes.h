@@ -7,12 +7,12 @@
 
 namespace runnel {
 
-struct Axis {
+struct CopyAxis {
   int64_t size;
   int64_t from;  // strides, in bytes
   int64_t to;
 };
-inline constexpr Axis kUnitAxis = {1, 0, 0};
+inline constexpr CopyAxis kUnitAxis = {1, 0, 0};
 
 // Axes that continue each other on both sides are merged.
 class AxisList {
@@ -23,7 +23,7 @@ class AxisList {
   AxisList(const View& from, const View& to, int64_t width) {
     for (int i = 0; i < from.sizes.size(); ++i) {
       if (from.sizes[i] == 1) continue;
-      Axis axis = {from.sizes[i], from.strides[i] * width, to.strides[i] * width};
+      CopyAxis axis = {from.sizes[i], from.strides[i] * width, to.strides[i] * width};
       if (count_ > 0 && last().from == axis.size * axis.from && last().to == axis.size * axis.to) {
         axis.size *= take_last().size;
       }
@@ -32,13 +32,13 @@ class AxisList {
   }
 
   int count() const { return count_; }
-  const Axis& operator[](int i) const { return axes_[i]; }
-  Axis& operator[](int i) { return axes_[i]; }
-  Axis last() const { return count_ > 0 ? axes_[count_ - 1] : kUnitAxis; }
-  void push(const Axis& axis) { axes_[count_++] = axis; }
-  Axis take_last() { return count_ > 0 ? axes_[--count_] : kUnitAxis; }
-  Axis take(int i) {
-    const Axis axis = axes_[i];
+  const CopyAxis& operator[](int i) const { return axes_[i]; }
+  CopyAxis& operator[](int i) { return axes_[i]; }
+  CopyAxis last() const { return count_ > 0 ? axes_[count_ - 1] : kUnitAxis; }
+  void push(const CopyAxis& axis) { axes_[count_++] = axis; }
+  CopyAxis take_last() { return count_ > 0 ? axes_[--count_] : kUnitAxis; }
+  CopyAxis take(int i) {
+    const CopyAxis axis = axes_[i];
     for (--count_; i < count_; ++i) axes_[i] = axes_[i + 1];
     return axis;
   }
@@ -55,7 +55,7 @@ class AxisList {
   }
 
  private:
-  Axis axes_[kMaxAxes];
+  CopyAxis axes_[kMaxAxes];
   int count_ = 0;
 };
 

@@ -36,14 +36,14 @@ void transpose_words(const char* source, int64_t source_step, char* target, int6
   store(3, high(high(a, c), high(b, d)));
 }
 
-void copy_lines(const RunCopier& run, Axis rows, Axis columns, const char* source, char* target) {
+void copy_lines(const RunCopier& run, CopyAxis rows, CopyAxis columns, const char* source, char* target) {
   if (columns.size < kShortLoop && rows.size > columns.size && run.bytes() < kCacheLineBytes) std::swap(rows, columns);
   for (int64_t row = 0; row < rows.size; ++row) {
     run.copy_each(columns.size, source + row * rows.from, columns.from, target + row * rows.to, columns.to);
   }
 }
 
-void copy_tile(const RunCopier& run, const Axis rows, const Axis columns, const char* source, char* target) {
+void copy_tile(const RunCopier& run, const CopyAxis rows, const CopyAxis columns, const char* source, char* target) {
   if (run.bytes() != 4 || rows.from != 4 || columns.to != 4) return copy_lines(run, rows, columns, source, target);
   const int64_t height = rows.size / 4 * 4;
   const int64_t width = columns.size / 4 * 4;
@@ -97,11 +97,11 @@ class Odometer {
   int64_t to_ = 0;
 };
 
-Axis tiles_along(const Axis& axis, int64_t length) {
+CopyAxis tiles_along(const CopyAxis& axis, int64_t length) {
   return {ceil_div(axis.size, length), axis.from * length, axis.to * length};
 }
 
-Axis tile_of(const Axis& axis, int64_t length, int64_t index) {
+CopyAxis tile_of(const CopyAxis& axis, int64_t length, int64_t index) {
   return {std::min(length, axis.size - index * length), axis.from, axis.to};
 }
 
@@ -120,9 +120,9 @@ void copy_view(KernelContext& context, DType dtype, const void* source, const Vi
   const bool ends_in_run =
       axes.last().from == width && axes.last().to == width && axes.last().size * width <= kTileBytes;
   const RunCopier run(dtype, ends_in_run ? axes.take_last().size : 1);
-  const Axis columns = axes.take_last();
+  const CopyAxis columns = axes.take_last();
   const int crossing = run.bytes() < kCacheLineBytes ? axes.densest_in_source(std::abs(columns.from)) : -1;
-  const Axis rows = crossing < 0 ? axes.take_last() : axes.take(crossing);
+  const CopyAxis rows = crossing < 0 ? axes.take_last() : axes.take(crossing);
   if (axes.count() == 0 && rows.size * columns.size * run.bytes() <= kTileBytes) {
     return copy_tile(run, rows, columns, origin, destination);
   }

@@ -46,8 +46,8 @@ struct StridedRoute {
 
 // The source is dense along `rows`, and the target along `columns`.
 struct Plane {
-  Axis rows;
-  Axis columns;
+  CopyAxis rows;
+  CopyAxis columns;
   Divisor<uint32_t> tiles_down;
   Divisor<uint32_t> tiles_across;
 };
@@ -107,7 +107,7 @@ void copy_words(const KernelContext& context, AxisList& axes, int64_t word, cons
 
 void copy_in_halves(const KernelContext& context, const AxisList& axes, int64_t word, const char* source, char* target,
                     RunGuard guard) {
-  const Axis outer = axes[0];
+  const CopyAxis outer = axes[0];
   for (const int64_t begin : {int64_t{0}, outer.size / 2}) {
     AxisList half = axes;
     half[0].size = begin == 0 ? outer.size / 2 : outer.size - begin;
@@ -125,8 +125,8 @@ void copy_words(const KernelContext& context, AxisList& axes, int64_t word, cons
   if (crossing < 0 || axes[crossing].size < kShortestTiledAxis || axes.last().size < kShortestTiledAxis) {
     return move_words(context, StridedRoute(axes, source, target), word, count, guard);
   }
-  const Axis columns = axes.take_last();
-  const Axis rows = axes.take(crossing);
+  const CopyAxis columns = axes.take_last();
+  const CopyAxis rows = axes.take(crossing);
   const Plane plane{rows, columns, Divisor<uint32_t>(ceil_div(rows.size, kTileSide)),
                     Divisor<uint32_t>(ceil_div(columns.size, kTileSide))};
   const auto tiles =
