@@ -4,11 +4,6 @@
 
 namespace runnel {
 
-Dims checked_sizes(Dims sizes, const char* role) {
-  for (const int64_t size : sizes) require(size >= 0, role, " must not be negative, but is ", sizes);
-  return sizes;
-}
-
 ConvolutionSpec::ConvolutionSpec(std::string_view op, const Attrs& attrs)
     : window_(WindowSpec::from_attrs(attrs, op.starts_with("Conv3D") ? 3 : 2)),
       depthwise_(op.find("Depthwise") != std::string_view::npos) {

@@ -16,12 +16,6 @@ struct ConvolutionShape {
   Dims output;
 };
 
-// A backprop op is told the shape of its result by a vector of sizes, or by a tensor of that shape.
-enum class ShapeFrom { kSizes, kTensor };
-
-// Fails if a size is negative.
-Dims checked_sizes(Dims sizes, const char* role);
-
 class ConvolutionSpec {
  public:
   // The op's name tells the number of spatial axes, and whether it is depthwise.

@@ -186,6 +186,10 @@ TEST_P(GpuMath, ConvolvesDepthwiseWithEveryWindow) {
   }
 }
 
+TEST_P(GpuMath, ConvolvesWideLayers) {
+  check_passes(DType::kFloat, {"Conv2D", 8, 1, 128, 128, {1, 32, 32}, kThrees, kOnes, kOnes, kPadded, kPadded});
+}
+
 TEST_P(GpuMath, AddsUpTheChainsOfAStridedGradient) {
   check_passes(DType::kFloat, {"Conv2D", 1, 1, 4, 2100, {1, 5, 5}, kThrees, kTwos, kOnes, kPadded, kPadded});
 }

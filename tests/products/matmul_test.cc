@@ -96,9 +96,13 @@ TEST_P(MatMul, RoundsHalvesOnce) {
   EXPECT_EQ(dot(DType::kBfloat16, {256, 1, 1}, {1, 1, 1}, device()), 258);
 }
 
-TEST(IntegerMatMul, WrapsIntegers) {
+TEST_P(MatMul, WrapsIntegers) {
+  EXPECT_EQ(dot(DType::kInt32, {65536, -2, 0}, {65536, 3, 0}, device()), -6);
+  EXPECT_EQ(dot(DType::kInt64, {0x1p32, -2, 0x1p20}, {0x1p32, 3, 0x1p20}, device()), 0x1p40 - 6);
+}
+
+TEST(NarrowMatMul, WrapsOrWidensIntegers) {
   EXPECT_EQ(dot(DType::kUint8, {200, 100, 1}, {1, 1, 3}), 47);
-  EXPECT_EQ(dot(DType::kInt32, {65536, -2, 0}, {65536, 3, 0}), -6);
   EXPECT_EQ(run_one("BatchMatMulV3", {tensor(DType::kInt8, {1, 1}, {-100}), tensor(DType::kUint8, {1, 1}, {200})},
                     {{"Tout", DType::kInt32}}),
             ints({1, 1}, {-20'000}));

@@ -2,6 +2,7 @@
 
 #include "kernels/cuda/products/cublas.h"
 #include "kernels/cuda/products/multiply.h"
+#include "kernels/cuda/products/plain.h"
 #include "kernels/cuda/products/vendor_rule.h"
 
 namespace runnel::cuda {
@@ -9,6 +10,10 @@ namespace runnel::cuda {
 void contract(KernelContext& context, MathMode mode, const Contraction& contraction, const Operand& a, const Operand& b,
               const MutableTensorView& result, const Epilogue& epilogue) {
   const Product product(contraction);
+  if (is_integer(result.dtype())) {
+    return multiply_plainly(context, product, {result.dtype(), a.data, b.data, result.raw()},
+                            {product.inner.count(), 1, 0});
+  }
   if (prefers_cublas(mode, result.dtype(), product, epilogue) &&
       multiply_with_cublas(context, mode, product, a, b, result, epilogue)) {
     return;

@@ -229,16 +229,15 @@ bool multiply_with_cublas(KernelContext& context, MathMode mode, const Product& 
   const auto in_c = matrix_of(&Axis::c, column, row, false);
   if (!in_a || !in_b || !in_c) return false;
 
-  // The library has one batch loop. Others become separate calls, which only tensor cores make up for.
+  // The library has one batch loop. Others become separate calls, which in float are slower than our own kernel.
   constexpr int64_t kMaxCalls = 32;
-  const bool has_tensor_cores = real_dtype(dtype) != DType::kFloat || mode == MathMode::kTf32;
+  const bool is_float = real_dtype(dtype) == DType::kFloat;
   std::vector<Loop> loops = batch_loops(matrices);
   const Loop batch = loops.back();
   loops.pop_back();
   Axes separate;
   for (const Loop& loop : loops) separate.push_back(loop);
-  if (separate.count() > (has_tensor_cores ? kMaxCalls : 1) || batch.size > INT32_MAX || !api().is_usable())
-    return false;
+  if (separate.count() > (is_float ? 1 : kMaxCalls) || batch.size > INT32_MAX || !api().is_usable()) return false;
 
   Addresses start = Addresses{dtype, a.data, b.data, result.raw()}.moved_by(product.start);
   if (matrices.swaps_factors) std::swap(start.a, start.b);
@@ -254,9 +253,9 @@ bool multiply_with_cublas(KernelContext& context, MathMode mode, const Product& 
   const bool takes_bias = dtype == DType::kFloat && epilogue.suits_packs() && column.size == epilogue.channels;
   const Gemm gemm{
       dtype,
-      real_dtype(dtype) == DType::kDouble                      ? kComputeDouble
-      : real_dtype(dtype) == DType::kFloat && has_tensor_cores ? kComputeTf32
-                                                               : kComputeFloat,
+      real_dtype(dtype) == DType::kDouble   ? kComputeDouble
+      : is_float && mode == MathMode::kTf32 ? kComputeTf32
+                                            : kComputeFloat,
       batch.size,
       {placed(*in_b, &Axis::b, start.b), placed(*in_a, &Axis::a, start.a), placed(*in_c, &Axis::c, start.c)},
       takes_bias ? epilogue.leading_bias() : nullptr};

@@ -65,7 +65,7 @@ enum Attribute {
   kEngineNumericalNotes = 1303,
   kEngineBehaviourNotes = 1305,
 };
-enum NumericalNote { kTensorCores, kNarrowsInputs, kNarrowsSums, kFft, kUnrepeatable, kWidestWinograd = 8 };
+enum NumericalNote { kTensorCores, kNarrowsInputs, kNarrowsSums, kFft, kUnrepeatable, kWinograd, kWidestWinograd = 8 };
 constexpr int kCompilesAtRunTime = 0;
 constexpr int kCrossCorrelation = 1;
 constexpr int kHeuristicModes[] = {0, 2};  // the instant one, then the list of fallbacks
@@ -169,6 +169,9 @@ struct Problem {
             shape.channels_first};
   }
 
+  // In full float32 with channels last, the library's other engines are slower than our own kernels.
+  bool needs_winograd() const { return !allows_tensor_cores && !shape.channels_first && shape.groups == 1; }
+
   std::vector<int64_t> key() const {
     std::vector<int64_t> numbers{static_cast<int>(pass), static_cast<int>(dtype), allows_tensor_cores, alignment,
                                  shape.output.size(),    shape.channels_first,    shape.batch,         shape.groups,
@@ -239,7 +242,7 @@ bool is_acceptable(const Problem& problem, const Object& configuration) {
     return has_none_of(engine, kEngineNumericalNotes, kNumericalNote, notes);
   };
   return lacks({kUnrepeatable, kNarrowsInputs, kNarrowsSums, kFft, kWidestWinograd}) &&
-         (problem.allows_tensor_cores || lacks({kTensorCores})) &&
+         (problem.allows_tensor_cores || lacks({kTensorCores})) && !(problem.needs_winograd() && lacks({kWinograd})) &&
          has_none_of(engine, kEngineBehaviourNotes, kBehaviourNote, {kCompilesAtRunTime});
 }
 

@@ -5,25 +5,27 @@
 namespace runnel::cuda {
 namespace {
 
-template <class T, int kLanes>
-__global__ void finish_sums(Chains chains, const __grid_constant__ Epilogue epilogue, Divisor<uint64_t> channels,
-                            T* result, int64_t size) {
-  // Loading this many before adding any hides their latency.
-  constexpr int kAtOnce = 8;
+// Loading `kAtOnce` further chains before adding any hides their latency.
+template <class T, int kLanes, int kAtOnce>
+__global__ void __launch_bounds__(kBlockThreads, 1)
+    finish_sums(Chains chains, const __grid_constant__ Epilogue epilogue, Divisor<uint64_t> channels, T* result,
+                int64_t size) {
   for (int64_t element = first_item() * kLanes; element < size; element += item_step() * kLanes) {
     const T* sums = static_cast<const T*>(chains.sums) + element;
     Pack<T, kLanes> stored = load_pack<kLanes>(sums);
     Patch<Wide<T>, 1, kLanes> total{};
     total.update([&](Wide<T> /*zero*/, int /*row*/, int lane) { return from_storage(stored[lane]); });
-    for (int64_t first = 1; first < chains.count; first += kAtOnce) {
-      Pack<T, kLanes> next[kAtOnce];
+    if constexpr (kAtOnce > 0) {
+      for (int64_t first = 1; first < chains.count; first += kAtOnce) {
+        Pack<T, kLanes> next[kAtOnce];
 #pragma unroll
-      for (int i = 0; i < kAtOnce; ++i)
-        next[i] = load_pack<kLanes>(sums + min(first + i, chains.count - 1) * chains.stride);
+        for (int i = 0; i < kAtOnce; ++i) {
+          next[i] = repeated_pack<kLanes>(T{-0.0});  // changes no sum
+          if (first + i < chains.count) next[i] = load_pack<kLanes>(sums + (first + i) * chains.stride);
+        }
 #pragma unroll
-      for (int i = 0; i < kAtOnce; ++i) {
-        if (first + i >= chains.count) break;
-        total.update([&](Wide<T> sum, int /*row*/, int lane) { return sum + from_storage(next[i][lane]); });
+        for (int i = 0; i < kAtOnce; ++i)
+          total.update([&](T sum, int /*row*/, int lane) { return sum + next[i][lane]; });
       }
     }
     auto row = static_cast<uint64_t>(element);
@@ -39,17 +41,19 @@ __global__ void finish_sums(Chains chains, const __grid_constant__ Epilogue epil
 
 void finish(KernelContext& context, DType dtype, const Chains& chains, const Epilogue& epilogue, void* result,
             int64_t size) {
-  const auto run = [&]<class T, int kLanes>() {
+  const auto run = [&]<class T, int kLanes, int kAtOnce>() {
     // Small blocks spread a small result over the card.
-    const int threads = chains.count > 1 ? 2 * kWarpSize : kBlockThreads;
-    launch(context, finish_sums<T, kLanes>, grid_for(size / kLanes, threads), chains, epilogue,
+    const int threads = kAtOnce > 0 ? 2 * kWarpSize : kBlockThreads;
+    launch(context, finish_sums<T, kLanes, kAtOnce>, grid_for(size / kLanes, threads), chains, epilogue,
            Divisor<uint64_t>(epilogue.channels), static_cast<T*>(result), size);
   };
-  if (dtype == DType::kFloat && size % 4 == 0 && chains.stride % 4 == 0 && epilogue.suits_packs() &&
-      are_aligned(kPackBytes, chains.sums, result)) {
-    return run.operator()<float, 4>();
+  constexpr int kFewChains = 16;
+  if (dtype == DType::kFloat && chains.count <= kFewChains && size % 4 == 0 && chains.stride % 4 == 0 &&
+      epilogue.suits_packs() && are_aligned(kPackBytes, chains.sums, result)) {
+    return chains.count == 1 ? run.operator()<float, 4, 0>() : run.operator()<float, 4, 8>();
   }
-  dispatch(FloatTypes{}, dtype, [&]<class T>() { run.template operator()<T, 1>(); });
+  if (chains.count == 1) return dispatch(FloatTypes{}, dtype, [&]<class T>() { run.template operator()<T, 1, 0>(); });
+  dispatch(Types<float, double>{}, dtype, [&]<class T>() { run.template operator()<T, 1, 32>(); });
 }
 
 }  // namespace runnel::cuda

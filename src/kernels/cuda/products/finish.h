@@ -12,7 +12,8 @@ struct Chains {
   int64_t stride;
 };
 
-// Adds up the chains in ascending order, and applies the epilogue. The result may be the only chain.
+// Adds up the chains in ascending order, and applies the epilogue. The result may be the only chain, and a half
+// type has no others.
 void finish(KernelContext& context, DType dtype, const Chains& chains, const Epilogue& epilogue, void* result,
             int64_t size);
 

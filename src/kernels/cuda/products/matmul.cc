@@ -32,7 +32,7 @@ class MatMul {
 
 void register_matmul_kernels(KernelTable& table) {
   for (const char* op : {"MatMul", "BatchMatMul", "BatchMatMulV2"})
-    table.add_untyped<MatMul>(op).types(InexactTypes::kSet);
+    table.add_untyped<MatMul>(op).types(InexactTypes::kSet | IndexTypes::kSet);
   table.add_untyped<MatMul>("BatchMatMulV3").types(InexactTypes::kSet).typed_by("Tout");
   table.add_untyped<MatMul>("SparseMatMul");
   table.add_untyped<MatMul>("_FusedMatMul").types(DType::kFloat | DType::kHalf | DType::kBfloat16);

@@ -1,6 +1,6 @@
-#include "kernels/cuda/array/words.cuh"
+#include "kernels/common/movement.h"
+#include "kernels/cuda/device/launch.cuh"
 #include "kernels/cuda/device/storage.cuh"
-#include "kernels/cuda/products/nest.cuh"
 #include "kernels/cuda/products/operands.h"
 
 namespace runnel::cuda {
@@ -19,14 +19,6 @@ __global__ void spread(const T* b, int64_t size, bool conjugate_a, bool conjugat
     const T value = conjugate_b ? conjugate(b[i]) : b[i];
     planes[i] = value;
     planes[size + i] = conjugate_a ? T{value.im, -value.re} : T{-value.im, value.re};
-  }
-}
-
-template <class Word>
-__global__ void copy_along(const __grid_constant__ Nest<int64_t> nest, const Word* source, Word* target) {
-  for (int64_t i = first_item(); i < nest.count; i += item_step()) {
-    const Place<int64_t> place = nest.locate(i);
-    target[place.c] = source[place.a];
   }
 }
 
@@ -77,10 +69,15 @@ const void* spread_into_planes(KernelContext& context, DType dtype, const void* 
 }
 
 void rearrange(KernelContext& context, const Loops& loops, DType dtype, const void* source, void* target) {
-  with_word(element_size(dtype), [&]<class Word>() {
-    launch(context, copy_along<Word>, grid_for(loops.count()), Nest<int64_t>(loops.in_result_order()),
-           static_cast<const Word*>(source), static_cast<Word*>(target));
-  });
+  View from;
+  View to;
+  for (const Loop& loop : loops.in_result_order()) {
+    from.sizes.push_back(loop.size);
+    from.strides.push_back(loop.a);
+    to.strides.push_back(loop.c);
+  }
+  to.sizes = from.sizes;
+  device::copy_view(context, dtype, source, from, target, to);
 }
 
 }  // namespace runnel::cuda

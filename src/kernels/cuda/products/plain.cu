@@ -27,15 +27,15 @@ __device__ __forceinline__ T add_run(const PlainArguments<T, Int>& product, Plac
     T b[kAtOnce];
 #pragma unroll
     for (int i = 0; i < kAtOnce; ++i) {
-      if (i >= length) break;
-      a[i] = product.bounds.contain(at.position[0], at.position[1], at.position[2]) ? product.a[at.a] : 0;
-      b[i] = product.b ? product.b[at.b] : 1;
-      at.advance(product.inner.steps[0], 1);
+      const bool is_term = i < length;
+      const bool is_inside = product.bounds.contain(at.position[0], at.position[1], at.position[2]);
+      // Beyond the run, +0 * -0 changes no sum.
+      a[i] = is_term && is_inside ? product.a[at.a] : 0;
+      b[i] = is_term && product.b ? product.b[at.b] : static_cast<T>(is_term ? 1 : -0.0);
+      if (is_term) at.advance(product.inner.steps[0], 1);
     }
 #pragma unroll
-    for (int i = 0; i < kAtOnce; ++i) {
-      if (i < length) sum = mul_add(a[i], b[i], sum);
-    }
+    for (int i = 0; i < kAtOnce; ++i) sum = mul_add(a[i], b[i], sum);
   }
   return sum;
 }
@@ -67,12 +67,12 @@ void multiply_plainly(KernelContext& context, const Product& product, const Addr
   const Loops outer = product.outer.in_result_order();
   const auto run = [&]<class T, class Int>() {
     launch(context, multiply_chains<T, Int>, grid_for(checked_multiply(outer.count(), cut.count), 4 * kWarpSize),
-           {static_cast<const T*>(at.a), static_cast<const T*>(at.b), static_cast<T*>(at.c), cut, zero,
+           {static_cast<const T*>(at.a), static_cast<const T*>(at.b), static_cast<T*>(at.c), cut, static_cast<T>(zero),
             Divisor<uint64_t>(outer.count()), ImageBounds<Int>(product), Nest<Int>(outer), Nest<Int>(product.inner)});
   };
   const bool is_ordinary =
       product.has_small_indices() && Nest<int32_t>::holds(outer) && Nest<int32_t>::holds(product.inner);
-  dispatch(Types<float, double>{}, at.dtype, [&]<class T>() {
+  dispatch(Types<float, double, int32_t, int64_t>{}, at.dtype, [&]<class T>() {
     is_ordinary ? run.template operator()<T, int32_t>() : run.template operator()<T, int64_t>();
   });
 }

@@ -12,7 +12,8 @@ struct ChainCut {
   int64_t stride;
 };
 
-// For float and double. `at` includes the product's start. A null `b` is all ones. Each chain starts from `zero`.
+// For float, double, int32 and int64. `at` includes the product's start. A null `b` is all ones. Each chain starts from
+// `zero`.
 void multiply_plainly(KernelContext& context, const Product& product, const Addresses& at, const ChainCut& cut,
                       float zero = 0);
 

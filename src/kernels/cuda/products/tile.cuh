@@ -69,11 +69,13 @@ class Tile {
     first_row_ = product.row_tiles.split(index) * kShape.rows;
     chain_ = product.chains.split(index);
     locate_lines(product.batch.locate(index));
-    // A warp covers 4 by 8 threads' results, which takes the fewest reads of shared memory.
+    // A warp has 4 row readers by 8 column readers. Shared memory serves 16-byte reads twice as fast if every four
+    // neighbouring lanes ask for only two addresses, so each four form a square.
     constexpr unsigned kWarpsAcross = PanelB::kReaders / 8;
     const unsigned warp = threadIdx.x / kWarpSize;
-    row_reader_ = warp / kWarpsAcross * 4 + threadIdx.x % kWarpSize / 8;
-    column_reader_ = warp % kWarpsAcross * 8 + threadIdx.x % 8;
+    const unsigned lane = threadIdx.x % kWarpSize;
+    row_reader_ = warp / kWarpsAcross * 4 + lane / 16 * 2 + lane % 2;
+    column_reader_ = warp % kWarpsAcross * 8 + lane / 2 % 8;
   }
 
   // The copies run `stages - 1` steps ahead of the arithmetic.

@@ -7,6 +7,6 @@
 namespace runnel::cuda {
 
 bool prefers_cublas(MathMode mode, DType dtype, const Product& product, const Epilogue& epilogue);
-bool prefers_cudnn(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape, const Epilogue& epilogue);
+bool prefers_cudnn(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape);
 
 }  // namespace runnel::cuda
