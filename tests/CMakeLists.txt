@@ -37,6 +37,17 @@ function(runnel_test name)
   endif()
 endfunction()
 
+# The same for a suite that links the shared library alone, as a client does.
+function(runnel_client_test name)
+  runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
+  add_executable(${name}_test ${sources})
+  target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
+  target_link_libraries(${name}_test PRIVATE Runnel::tensorflow GTest::gtest_main Threads::Threads)
+  add_dependencies(${name}_test runnel_cpu)
+  gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt */*/CMakeLists.txt)
 list(FILTER suites EXCLUDE REGEX "/tests/install/.*/CMakeLists.txt$")
 foreach(suite IN LISTS suites)

@@ -1,7 +1,9 @@
 // Runnel's own functions, and the versions.
 #include "api/buffer.h"
+#include "api/feed_advice.h"
 #include "api/session.h"
 #include "formats/files.h"
+#include "formats/mistaken_files.h"
 #include "formats/text_format.h"
 #include "planner/saved_model_writer.h"
 #include "runnel/runnel.h"
@@ -39,6 +41,8 @@ TF_Buffer* RN_ReadGraphDef(const char* path, TF_Status* status) {
   return guarded(status, [&] {
     std::string contents = read_file(std::string(text_of(path, "the path")));
     try {
+      const std::string foreign = explain_foreign_bytes(contents);
+      require(foreign.empty(), foreign);
       if (looks_like_text(contents)) contents = graph_def_from_text(contents);
     } catch (const Error&) {
       rethrow_with_context(path);
@@ -48,7 +52,15 @@ TF_Buffer* RN_ReadGraphDef(const char* path, TF_Status* status) {
 }
 
 TF_Output RN_GraphOutputByName(TF_Graph* graph, const char* name, TF_Status* status) {
-  return guarded(status, [&] { return wrap(LockedGraph(graph)->find_output(text_of(name, "the name"))); });
+  return guarded(status, [&] {
+    const LockedGraph locked(graph);
+    try {
+      return wrap(locked->find_output(text_of(name, "the name")));
+    } catch (const Error& error) {
+      const std::string inputs = error.code() == Code::kNotFound ? describe_placeholders(*locked) : "";
+      fail(error.code(), error.message(), inputs.empty() ? "" : "; ", inputs);
+    }
+  });
 }
 
 const RN_Signature* RN_SessionSignatures(const TF_Session* session, int* num_signatures) {

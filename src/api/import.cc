@@ -38,9 +38,19 @@ void edit(TF_ImportGraphDefOptions* options, const Editor& editor) {
 
 TensorName tensor_name(const char* node, int index) { return {std::string(text_of(node, "a node's name")), index}; }
 
-ImportResults import_def(TF_Graph* graph, GraphDef def, const TF_ImportGraphDefOptions* options) {
+// The import stays only if `finish`, which takes its results, succeeds too.
+template <class Finish>
+auto import_def(TF_Graph* graph, GraphDef def, const TF_ImportGraphDefOptions* options, const Finish& finish) {
   deref(options, "the import options").error.raise();
-  return import_graph(*LockedGraph(graph), std::move(def), options->value);
+  const LockedGraph locked(graph);
+  GraphTransaction transaction(*locked);
+  auto result = finish(import_graph(*locked, std::move(def), options->value));
+  transaction.commit();
+  return result;
+}
+
+ImportResults import_def(TF_Graph* graph, GraphDef def, const TF_ImportGraphDefOptions* options) {
+  return import_def(graph, std::move(def), options, [](ImportResults results) { return results; });
 }
 
 GraphDef parse(const TF_Buffer* graph_def) { return parse_graph_def(bytes_of(graph_def, "the GraphDef")); }
@@ -141,7 +151,10 @@ void TF_GraphImportGraphDefWithReturnOutputs(TF_Graph* graph, const TF_Buffer* g
 TF_ImportGraphDefResults* TF_GraphImportGraphDefWithResults(TF_Graph* graph, const TF_Buffer* graph_def,
                                                             const TF_ImportGraphDefOptions* options,
                                                             TF_Status* status) {
-  return guarded(status, [&] { return new TF_ImportGraphDefResults(import_def(graph, parse(graph_def), options)); });
+  return guarded(status, [&] {
+    return import_def(graph, parse(graph_def), options,
+                      [](ImportResults results) { return new TF_ImportGraphDefResults(std::move(results)); });
+  });
 }
 
 TF_ImportGraphDefResults* TF_GraphImportGraphDefWithResultsNoSerialization(TF_Graph* graph, const TF_Buffer* graph_def,

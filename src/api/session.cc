@@ -5,6 +5,7 @@
 
 #include "api/buffer.h"
 #include "api/device_list.h"
+#include "api/feed_advice.h"
 #include "api/tensor.h"
 #include "formats/api_format.h"
 #include "planner/saved_model_loader.h"
@@ -115,11 +116,14 @@ TF_Session* TF_LoadSessionFromSavedModel(const TF_SessionOptions* session_option
                                          TF_Buffer* meta_graph_def, TF_Status* status) {
   return guarded(status, [&] {
     if (meta_graph_def) require_empty(meta_graph_def);
+    const LockedGraph locked(graph);
+    GraphTransaction transaction(*locked);
     LoadedModel loaded = load_saved_model(std::string(text_of(export_dir, "the model's directory")),
                                           texts_of(tags, tags_len, "the tags"), shared_graph(graph),
                                           local_config(session_options), timeout_ms(run_options));
     auto session = std::make_unique<TF_Session>(std::move(loaded.session), std::move(loaded.info));
     if (meta_graph_def) fill_buffer(meta_graph_def, loaded.meta_graph);
+    transaction.commit();
     return session.release();
   });
 }
@@ -155,9 +159,17 @@ void TF_SessionRun(TF_Session* session, const TF_Buffer* run_options, const TF_O
     const std::span<TF_Tensor*> results = cleared(output_values, noutputs);
     Session& core = deref(session, "the session").open();
     if (run_metadata) require_empty(run_metadata);
-    RunArguments arguments(core.graph(), inputs, ninputs, outputs, noutputs, target_opers, ntargets);
-    arguments.read_feed_values(input_values);
-    write_new_tensors(core.run(arguments.request(timeout_ms(run_options))), results);
+    try {
+      RunArguments arguments(core.graph(), inputs, ninputs, outputs, noutputs, target_opers, ntargets);
+      arguments.read_feed_values(input_values);
+      write_new_tensors(core.run(arguments.request(timeout_ms(run_options))), results);
+    } catch (const Error& error) {
+      if (error.code() != Code::kInvalidArgument) throw;
+      fail(error.code(), error.message(),
+           advise_on_feeds(*LockedGraph(core.graph()), session->model.signatures,
+                           array_of(inputs, ninputs, "the inputs"), array_of(input_values, ninputs, "the input values"),
+                           array_of(outputs, noutputs, "the outputs")));
+    }
   });
 }
 

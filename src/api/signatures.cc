@@ -7,7 +7,11 @@ namespace {
 
 // A signature that names a missing node must not stop the rest of the model from loading.
 TF_Output find_or_null(const Graph& graph, const std::string& name) {
-  return guarded(nullptr, [&] { return wrap(graph.find_output(name)); });
+  try {
+    return wrap(graph.find_output(name));
+  } catch (const Error&) {
+    return {};
+  }
 }
 
 std::vector<RN_TensorInfo> describe_tensors(std::span<const SignatureTensor> tensors, const Graph& graph) {

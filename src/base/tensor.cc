@@ -3,12 +3,37 @@
 #include <cstring>
 #include <limits>
 #include <utility>
+#include <vector>
 
 #include "base/error.h"
 #include "base/host_memory.h"
 
 namespace runnel {
 namespace {
+
+void destroy(std::span<TString> strings) { std::destroy(strings.begin(), strings.end()); }
+
+// A loop can put a list in a list a million times over, so past some depth the outermost call takes objects over.
+void destroy(std::span<ObjectRef> objects) {
+  constexpr int kMaxDepth = 16;
+  thread_local int depth = 0;
+  thread_local std::vector<ObjectRef>* postponed = nullptr;
+  std::vector<ObjectRef> own_list;
+  if (depth++ == 0) postponed = &own_list;
+  for (ObjectRef& object : objects) {
+    try {
+      if (depth > kMaxDepth) postponed->push_back(std::move(object));
+    } catch (const std::bad_alloc&) {
+      object.reset();
+    }
+    std::destroy_at(&object);
+  }
+  while (!own_list.empty()) {
+    const ObjectRef last = std::move(own_list.back());
+    own_list.pop_back();
+  }
+  if (--depth == 0) postponed = nullptr;
+}
 
 // Memory for elements that have destructors.
 template <class Element>
@@ -18,7 +43,7 @@ class ElementBuffer final : public Buffer {
     std::uninitialized_value_construct_n(static_cast<Element*>(data()), size / sizeof(Element));
   }
   ~ElementBuffer() override {
-    std::destroy_n(static_cast<Element*>(data()), size() / sizeof(Element));
+    destroy(std::span(static_cast<Element*>(data()), size() / sizeof(Element)));
     free_host_memory(data(), size());
   }
 };

@@ -137,9 +137,9 @@ int64_t parse_run_timeout_ms(std::string_view bytes) {
 }
 
 std::string serialize_kernel_list(std::span<const KernelDef> kernels) {
-  wire::KernelList list;
+  const OnArena<wire::KernelList> list;
   for (const KernelDef& kernel : kernels) {
-    wire::KernelDef* message = list.add_kernel();
+    wire::KernelDef* message = list->add_kernel();
     message->set_op(kernel.op);
     message->set_device_type(kernel.device_type);
     for (const KernelDef::Constraint& constraint : kernel.constraints) {
@@ -149,7 +149,7 @@ std::string serialize_kernel_list(std::span<const KernelDef> kernels) {
     }
     for (const std::string& argument : kernel.host_memory_args) message->add_host_memory_arg(argument);
   }
-  return serialize(list);
+  return serialize(*list);
 }
 
 ApiDefMap::ApiDefMap(std::span<const OpDef> ops) {

@@ -1,11 +1,14 @@
 #include "formats/checkpoint_index.h"
 
+#include <algorithm>
 #include <cstdio>
+#include <tuple>
 
 #include "formats/bytes.h"
 #include "formats/crc32c.h"
 #include "formats/files.h"
 #include "formats/messages.h"
+#include "formats/mistaken_files.h"
 #include "formats/sorted_table.h"
 #include "runnel/model.pb.h"
 
@@ -43,22 +46,36 @@ CheckpointEntry parse_entry(std::string_view bytes) {
 }
 
 std::string serialize_entry(const CheckpointEntry& entry) {
-  wire::BundleEntryProto message;
-  message.set_dtype(encode_dtype(entry.dtype));
-  encode(PartialShape(entry.shape), message.mutable_shape());
-  message.set_shard_id(entry.shard);
-  message.set_offset(entry.offset);
-  message.set_size(entry.size);
-  message.set_crc32c(entry.checksum);
+  const OnArena<wire::BundleEntryProto> message;
+  message->set_dtype(encode_dtype(entry.dtype));
+  encode(PartialShape(entry.shape), message->mutable_shape());
+  message->set_shard_id(entry.shard);
+  message->set_offset(entry.offset);
+  message->set_size(entry.size);
+  message->set_crc32c(entry.checksum);
   for (const TensorSlice& slice : entry.slices) {
-    wire::TensorSliceProto* encoded = message.add_slices();
+    wire::TensorSliceProto* encoded = message->add_slices();
     for (int axis = 0; axis < slice.starts.size(); ++axis) {
       auto* extent = encoded->add_extent();
       extent->set_start(slice.starts[axis]);
       if (slice.lengths[axis] != TensorSlice::kWhole) extent->set_length(slice.lengths[axis]);
     }
   }
-  return serialize(message);
+  return serialize(*message);
+}
+
+// Otherwise a small file could stand for any amount of memory.
+void require_separate_bytes(const CheckpointIndex& index) {
+  std::vector<std::tuple<int, int64_t, int64_t>> extents;
+  for (const auto& [key, entry] : index.entries) {
+    require(entry.offset >= 0 && entry.size >= 0, "a tensor has a negative offset or size");
+    if (entry.size > 0) extents.emplace_back(entry.shard, entry.offset, checked_add(entry.offset, entry.size));
+  }
+  std::ranges::sort(extents);
+  for (size_t i = 1; i < extents.size(); ++i) {
+    const auto [shard, start, end] = extents[i - 1];
+    require(std::get<0>(extents[i]) != shard || std::get<1>(extents[i]) >= end, "two tensors share their bytes");
+  }
 }
 
 uint32_t add_length(uint64_t length, uint32_t crc) {
@@ -81,14 +98,16 @@ std::string sharded_name(std::string_view base, int shard, int shard_count) {
 
 CheckpointIndex read_checkpoint_index(const std::string& prefix) {
   const std::string path = index_path(prefix);
-  const MappedFile file(path);
+  refuse_lfs_pointer(path);
+  const std::string bytes = RegularFile(path).read_all();
   try {
-    const SortedTable table = parse_sorted_table(file.bytes());
+    const SortedTable table = parse_sorted_table(bytes);
     require(table.contains(kHeaderKey), "it has no header");
     CheckpointIndex index{.shard_count = parse_shard_count(table.at(kHeaderKey))};
     for (const auto& [key, value] : table) {
       if (key != kHeaderKey) index.entries.emplace_hint(index.entries.end(), key, parse_entry(value));
     }
+    require_separate_bytes(index);
     return index;
   } catch (const Error& error) {
     fail(Code::kDataLoss, "cannot read '", path, "': ", error.message());
@@ -96,10 +115,10 @@ CheckpointIndex read_checkpoint_index(const std::string& prefix) {
 }
 
 std::string serialize_checkpoint_index(const CheckpointIndex& index) {
-  wire::BundleHeaderProto header;
-  header.set_num_shards(index.shard_count);
-  header.mutable_version()->set_producer(kFormatVersion);
-  SortedTable table{{kHeaderKey, serialize(header)}};
+  const OnArena<wire::BundleHeaderProto> header;
+  header->set_num_shards(index.shard_count);
+  header->mutable_version()->set_producer(kFormatVersion);
+  SortedTable table{{kHeaderKey, serialize(*header)}};
   for (const auto& [key, entry] : index.entries) table.emplace_hint(table.end(), key, serialize_entry(entry));
   return serialize_sorted_table(table);
 }

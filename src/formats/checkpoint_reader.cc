@@ -1,15 +1,20 @@
 #include "formats/checkpoint_reader.h"
 
+#include <algorithm>
+#include <cstdlib>
+#include <set>
+
 #include "base/error.h"
 #include "formats/checkpoint_index.h"
 #include "formats/crc32c.h"
 #include "formats/files.h"
+#include "formats/mistaken_files.h"
 
 namespace runnel {
 namespace {
 
 // A smaller tensor is copied: it would pin a whole page, and the file with it.
-constexpr size_t kMinMappedBytes = 4096;
+constexpr int64_t kMinMappedBytes = 4096;
 
 class MappedBuffer final : public Buffer {
  public:
@@ -22,47 +27,88 @@ class MappedBuffer final : public Buffer {
   std::shared_ptr<const MappedFile> file_;
 };
 
-void verify(uint32_t checksum, const CheckpointEntry& entry) {
-  if (checksum != entry.checksum) fail(Code::kDataLoss, "its checksum does not match, so the file is damaged");
+// A copy is safe from whatever happens to the file later, but a large one adds much to the time and the memory
+// that a model takes to start.
+bool should_map(const RegularFile& shard) {
+  constexpr size_t kMaxCopiedBytes = size_t{16} << 20;
+  const char* setting = std::getenv("RUNNEL_MAP_CHECKPOINTS");
+  const std::string_view value = setting ? setting : "";
+  require(value.empty() || value == "0" || value == "1", "RUNNEL_MAP_CHECKPOINTS is '", value, "'; use 0 or 1");
+  return value.empty() ? shard.size() > kMaxCopiedBytes : value == "1";
 }
 
-// Checkpoints hold much that a run never reads (optimiser slots, most rows of an embedding), so checking them must not
-// keep them in memory.
-uint32_t checksum_and_release(std::string_view bytes) {
-  constexpr size_t kChunkBytes = 6 << 20;
-  uint32_t crc = 0;
-  for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
-    const std::string_view chunk = bytes.substr(start, kChunkBytes);
-    crc = crc32c(chunk, crc);
-    MappedFile::release_pages(chunk);
+class Shard {
+ public:
+  explicit Shard(const std::string& path) : file_(path) {
+    if (should_map(file_)) mapping_ = std::make_shared<MappedFile>(file_);
   }
-  return masked_crc(crc);
-}
 
-Tensor read_stored(const std::shared_ptr<const MappedFile>& file, const CheckpointEntry& entry) {
-  const auto file_size = static_cast<int64_t>(file->bytes().size());
-  if (entry.offset < 0 || entry.size < 0 || entry.size > file_size - entry.offset) {
-    fail(Code::kDataLoss, "it has ", entry.size, " bytes from offset ", entry.offset, ", but the file is cut short at ",
-         file_size);
+  // After this, the size of the file bounds the memory that the tensor takes.
+  void check_extent(const CheckpointEntry& entry) const {
+    if (static_cast<size_t>(entry.offset + entry.size) > file_.size()) {
+      fail(Code::kDataLoss, "it has ", entry.size, " bytes from offset ", entry.offset,
+           ", but the file is cut short at ", file_.size());
+    }
+    if (holds_objects(entry.dtype)) return;
+    const int64_t count = element_count(entry.shape);
+    const auto width = static_cast<int64_t>(element_size(entry.dtype));
+    if (entry.dtype == DType::kString ? entry.size < count : entry.size != checked_multiply(count, width)) {
+      fail(Code::kDataLoss, "it has ", entry.size, " bytes, which is wrong for ", entry.dtype, entry.shape);
+    }
   }
-  const std::string_view bytes = file->bytes().substr(entry.offset, entry.size);
-  if (holds_objects(entry.dtype)) fail(Code::kUnimplemented, entry.dtype, " tensors cannot be restored");
-  if (entry.dtype == DType::kString) {
+
+  Tensor read(const CheckpointEntry& entry) const {
+    check_extent(entry);
+    if (holds_objects(entry.dtype)) fail(Code::kUnimplemented, entry.dtype, " tensors cannot be restored");
     uint32_t checksum = 0;
-    Tensor tensor = decode_strings(bytes, entry.shape, checksum);
-    verify(checksum, entry);
+    Tensor tensor = entry.dtype == DType::kString
+                        ? decode_strings(file_.read(entry.offset, entry.size), entry.shape, checksum)
+                    : can_map(entry) ? view(entry, checksum)
+                                     : copy(entry, checksum);
+    if (checksum != entry.checksum) fail(Code::kDataLoss, "its checksum does not match, so the file is damaged");
     return tensor;
   }
-  const auto width = static_cast<int64_t>(element_size(entry.dtype));
-  if (entry.size != checked_multiply(element_count(entry.shape), width)) {
-    fail(Code::kDataLoss, "it has ", entry.size, " bytes, which is wrong for ", entry.dtype, entry.shape);
+
+ private:
+  bool can_map(const CheckpointEntry& entry) const {
+    return mapping_ && entry.size >= kMinMappedBytes && entry.dtype != DType::kBool &&
+           entry.offset % element_size(entry.dtype) == 0;
   }
-  const bool is_mapped = bytes.size() >= kMinMappedBytes && entry.offset % width == 0;
-  Tensor tensor = is_mapped ? Tensor(entry.dtype, entry.shape, BufferRef(new MappedBuffer(file, bytes)))
-                            : Tensor::from_bytes(entry.dtype, entry.shape, bytes.data());
-  verify(checksum_and_release(bytes), entry);
-  return tensor;
-}
+
+  Tensor copy(const CheckpointEntry& entry, uint32_t& checksum) const {
+    constexpr size_t kChunkBytes = 192 << 10;  // still in the cache when it is checked
+    Tensor tensor(entry.dtype, entry.shape);
+    uint32_t crc = 0;
+    for (size_t start = 0; start < tensor.byte_size(); start += kChunkBytes) {
+      const std::span chunk(tensor.data<char>() + start, std::min(kChunkBytes, tensor.byte_size() - start));
+      file_.read_into(entry.offset + start, chunk);
+      crc = crc32c({chunk.data(), chunk.size()}, crc);
+    }
+    checksum = masked_crc(crc);
+    if (entry.dtype == DType::kBool) {
+      for (uint8_t& byte : tensor.values<uint8_t>()) byte = byte != 0 ? 1 : 0;
+    }
+    return tensor;
+  }
+
+  // Checkpoints hold much that a run never reads (optimiser slots, most rows of an embedding), so checking them must
+  // not keep them in memory.
+  Tensor view(const CheckpointEntry& entry, uint32_t& checksum) const {
+    constexpr size_t kChunkBytes = 6 << 20;
+    const std::string_view bytes = mapping_->bytes().substr(entry.offset, entry.size);
+    uint32_t crc = 0;
+    for (size_t start = 0; start < bytes.size(); start += kChunkBytes) {
+      const std::string_view chunk = bytes.substr(start, kChunkBytes);
+      crc = crc32c(chunk, crc);
+      MappedFile::release_pages(chunk);
+    }
+    checksum = masked_crc(crc);
+    return {entry.dtype, entry.shape, BufferRef(new MappedBuffer(mapping_, bytes))};
+  }
+
+  RegularFile file_;
+  std::shared_ptr<const MappedFile> mapping_;
+};
 
 }  // namespace
 
@@ -93,9 +139,18 @@ class CheckpointReader::State {
       if (shared > 0) parts.push_back(std::move(part));
     }
     if (covered != element_count(wanted.lengths)) fail_on_slices(name);
+    for (const Part& part : parts) check_part(name, *part.entry);
     Tensor result = Tensor::zeros(whole.dtype, wanted.lengths);
     for (const Part& part : parts) copy_overlap(read_part(name, *part.entry), part.box, result, wanted);
     return result;
+  }
+
+  void check_shards() {
+    for (const auto& [key, entry] : index_.entries) {
+      if (key.starts_with('\0')) continue;
+      for (const Part& part : parts_of(key, entry)) check_part(key, *part.entry);
+      if (entry.dtype == DType::kString && entry.shape.empty()) read(key, {});
+    }
   }
 
  private:
@@ -111,10 +166,12 @@ class CheckpointReader::State {
   std::vector<Part> parts_of(std::string_view name, const CheckpointEntry& whole) const {
     if (whole.slices.empty()) return {{TensorSlice::whole(whole.shape), &whole}};
     std::vector<Part> parts;
+    std::set<const CheckpointEntry*> seen;
     for (const TensorSlice& slice : whole.slices) {
       TensorSlice box = slice.within(whole.shape);
       const auto found = index_.entries.find(slice_key(name, slice));
-      if (found == index_.entries.end() || found->second.dtype != whole.dtype || found->second.shape != box.lengths) {
+      if (found == index_.entries.end() || found->second.dtype != whole.dtype || found->second.shape != box.lengths ||
+          !seen.insert(&found->second).second) {
         fail_on_slices(name);
       }
       parts.push_back({std::move(box), &found->second});
@@ -122,24 +179,32 @@ class CheckpointReader::State {
     return parts;
   }
 
-  Tensor read_part(std::string_view name, const CheckpointEntry& entry) {
+  // One shard is open at a time: a checkpoint may have more of them than a process has descriptors.
+  template <class Result>
+  Result on_shard(std::string_view name, const CheckpointEntry& entry,
+                  Result (Shard::*action)(const CheckpointEntry&) const) {
     const std::string path = shard_path(prefix_, entry.shard, index_.shard_count);
-    std::shared_ptr<const MappedFile>& file = shards_[entry.shard];
-    if (!file) {
+    if (!shard_ || shard_number_ != entry.shard) {
       access_.check_read(path);
-      file = std::make_shared<MappedFile>(path);
+      shard_ = std::make_unique<Shard>(path);
+      shard_number_ = entry.shard;
     }
     try {
-      return read_stored(file, entry);
+      return (*shard_.*action)(entry);
     } catch (const Error&) {
+      refuse_lfs_pointer(path);
       rethrow_with_context(cat("cannot read the tensor '", name, "' from '", path, "'"));
     }
   }
 
+  void check_part(std::string_view name, const CheckpointEntry& entry) { on_shard(name, entry, &Shard::check_extent); }
+  Tensor read_part(std::string_view name, const CheckpointEntry& entry) { return on_shard(name, entry, &Shard::read); }
+
   std::string prefix_;
   FileAccess access_;
   CheckpointIndex index_;
-  std::map<int, std::shared_ptr<const MappedFile>> shards_;  // opened on first use
+  std::unique_ptr<Shard> shard_;
+  int shard_number_ = 0;
 };
 
 CheckpointReader::CheckpointReader(std::string prefix, const FileAccess& access)
@@ -162,6 +227,8 @@ CheckpointItem CheckpointReader::item(std::string_view name) const {
   const CheckpointEntry& entry = state_->entry(name);
   return {std::string(name), entry.dtype, entry.shape};
 }
+
+void CheckpointReader::check_shards() { state_->check_shards(); }
 
 Tensor CheckpointReader::read(std::string_view name) {
   return read(name, TensorSlice::whole(state_->entry(name).shape));

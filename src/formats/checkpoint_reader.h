@@ -29,7 +29,11 @@ class CheckpointReader {
   bool contains(std::string_view name) const;
   CheckpointItem item(std::string_view name) const;
 
-  // Verifies the checksum. The result may be a read-only view of the file, and may outlive the reader.
+  // Finds the damage that restoring the variables would not: it checks that every tensor lies within its shard, and
+  // verifies those that are single strings, such as the object graph.
+  void check_shards();
+
+  // Verifies the checksum. The result may be a read-only view of a large file, and may outlive the reader.
   Tensor read(std::string_view name);
   Tensor read(std::string_view name, const TensorSlice& slice);
 

@@ -1,13 +1,14 @@
 #include "formats/durable_files.h"
 
 #include <fcntl.h>
+#include <ftw.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
+#include <climits>
 #include <cstdio>
-#include <filesystem>
 
 #include "base/error.h"
 
@@ -20,9 +21,13 @@ void rename_path(const std::string& source, const std::string& target) {
   if (std::rename(source.c_str(), target.c_str()) != 0) fail_on_file("replace", target);
 }
 
-void remove_tree(const std::string& path) {
-  std::error_code ignored;
-  std::filesystem::remove_all(path, ignored);
+// Destructors call it, so it must not throw, as std::filesystem does when memory is short.
+void remove_tree(const std::string& path) noexcept {
+  constexpr int kMaxOpenDirectories = 8;
+  const auto remove_entry = [](const char* entry, const struct stat* /*status*/, int /*kind*/, FTW* /*place*/) {
+    return std::remove(entry);
+  };
+  nftw(path.c_str(), remove_entry, kMaxOpenDirectories, FTW_DEPTH | FTW_PHYS);
 }
 
 void create_file(const std::string& path, std::string_view contents) {
@@ -32,7 +37,7 @@ void create_file(const std::string& path, std::string_view contents) {
 }
 
 void link_or_copy(const std::string& source, const std::string& target) {
-  if (link(source.c_str(), target.c_str()) != 0) create_file(target, MappedFile(source).bytes());
+  if (link(source.c_str(), target.c_str()) != 0) create_file(target, MappedFile(RegularFile(source)).bytes());
 }
 
 void keep_permissions(const std::string& old_path, const std::string& new_path) {
@@ -67,12 +72,16 @@ TemporaryPath::~TemporaryPath() { remove_tree(path_); }
 
 void make_directories(const std::string& path) {
   if (is_directory(path)) return;
-  const std::string parent = parent_directory(path);
-  if (parent != path) make_directories(parent);
-  if (mkdir(path.c_str(), 0777) != 0 && !(errno == EEXIST && is_directory(path))) {
-    fail_on_file("create the directory", path);
+  require(path.size() < PATH_MAX, "a path has ", path.size(), " characters, but the limit is ", PATH_MAX - 1);
+  for (size_t end = 0; end != std::string::npos;) {
+    end = path.find('/', end + 1);
+    const std::string part = path.substr(0, end);
+    if (is_directory(part)) continue;
+    if (mkdir(part.c_str(), 0777) != 0 && !(errno == EEXIST && is_directory(part))) {
+      fail_on_file("create the directory", part);
+    }
+    sync_parent(part);
   }
-  sync_parent(path);
 }
 
 void replace_file(const std::string& path, std::string_view contents) {

@@ -1,5 +1,6 @@
 #include "formats/files.h"
 
+#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -8,12 +9,16 @@
 #include <algorithm>
 #include <cerrno>
 #include <filesystem>
+#include <memory>
 #include <system_error>
 
 #include "base/error.h"
 
 namespace runnel {
 namespace {
+
+// A device such as /dev/zero never ends.
+constexpr size_t kMaxUnsizedBytes = size_t{256} << 20;
 
 Code code_for(int error_number) {
   switch (error_number) {
@@ -82,15 +87,35 @@ void OpenFile::sync() const {
   if (uninterrupted([&] { return fsync(descriptor_); }) != 0 && errno != EINVAL) fail_on_file("write", path_);
 }
 
-MappedFile::MappedFile(const std::string& path) {
-  const OpenFile file(path, O_RDONLY | O_NONBLOCK);
+RegularFile::RegularFile(const std::string& path) : path_(path), file_(path, O_RDONLY | O_NONBLOCK) {
   struct stat status = {};
-  if (fstat(file.descriptor(), &status) != 0) fail_on_file("read", path);
+  if (fstat(descriptor(), &status) != 0) fail_on_file("read", path);
   if (!S_ISREG(status.st_mode)) fail(Code::kFailedPrecondition, "cannot read '", path, "': it is not a regular file");
-  if (status.st_size == 0) return;
-  const void* data = mmap(nullptr, status.st_size, PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
-  if (data == MAP_FAILED) fail_on_file("map", path);
-  bytes_ = {static_cast<const char*>(data), static_cast<size_t>(status.st_size)};
+  size_ = status.st_size;
+}
+
+void RegularFile::read_into(size_t offset, std::span<char> target) const {
+  while (!target.empty()) {
+    const ssize_t got =
+        uninterrupted([&] { return pread(descriptor(), target.data(), target.size(), static_cast<off_t>(offset)); });
+    if (got < 0) fail_on_file("read", path_);
+    if (got == 0) fail(Code::kDataLoss, "'", path_, "' was cut short while it was read");
+    target = target.subspan(got);
+    offset += got;
+  }
+}
+
+std::string RegularFile::read(size_t offset, size_t size) const {
+  std::string bytes(size, '\0');
+  read_into(offset, bytes);
+  return bytes;
+}
+
+MappedFile::MappedFile(const RegularFile& file) {
+  if (file.size() == 0) return;
+  const void* data = mmap(nullptr, file.size(), PROT_READ, MAP_PRIVATE, file.descriptor(), 0);
+  if (data == MAP_FAILED) fail_on_file("map", file.path());
+  bytes_ = {static_cast<const char*>(data), file.size()};
 }
 
 MappedFile::~MappedFile() {
@@ -110,7 +135,11 @@ std::string read_file(const std::string& path) {
   // Pipes have no size, so it serves only as a first guess.
   std::string contents(fstat(file.descriptor(), &status) == 0 ? status.st_size + 1 : 1, '\0');
   for (size_t size = 0;;) {
-    if (size == contents.size()) contents.resize(2 * size + 4096);
+    if (size == contents.size()) {
+      if (size >= kMaxUnsizedBytes)
+        fail(Code::kResourceExhausted, "'", path, "' has no size, and goes on past 256 MiB");
+      contents.resize(std::min(2 * size + 4096, kMaxUnsizedBytes));
+    }
     const ssize_t got = uninterrupted([&] { return read(file.descriptor(), &contents[size], contents.size() - size); });
     if (got < 0) fail_on_file("read", path);
     size += got;
@@ -152,12 +181,16 @@ std::string resolved_path(const std::string& path) {
 }
 
 std::vector<std::string> directory_entries(const std::string& path) {
+  // std::filesystem's iterator ends the process if an allocation fails.
+  const auto close_directory = [](DIR* open) { closedir(open); };
+  const std::unique_ptr<DIR, decltype(close_directory)> directory(opendir(path.c_str()));
+  if (!directory) fail_on_file("list", path);
   std::vector<std::string> names;
-  std::error_code error;
-  for (std::filesystem::directory_iterator entry(path, error), end; !error && entry != end; entry.increment(error)) {
-    names.push_back(entry->path().filename());
+  for (errno = 0; const dirent* entry = readdir(directory.get()); errno = 0) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
   }
-  check(error, "list", path);
+  if (errno != 0) fail_on_file("list", path);
   std::ranges::sort(names);
   return names;
 }

@@ -1,6 +1,7 @@
 // The file system. Paths are always literal, never patterns, and every failure names its path.
 #pragma once
 
+#include <span>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -27,10 +28,30 @@ class OpenFile {
   int descriptor_;
 };
 
-// A read-only view of a whole file. Replacing or removing the file leaves the view as it was.
+// Reads parts of a file. Unlike `read_file`, it refuses a pipe or a device, which might never end.
+class RegularFile {
+ public:
+  explicit RegularFile(const std::string& path);
+
+  const std::string& path() const { return path_; }
+  int descriptor() const { return file_.descriptor(); }
+  size_t size() const { return size_; }  // when it was opened
+  // Both fail with DATA_LOSS if the file ends too soon.
+  void read_into(size_t offset, std::span<char> target) const;
+  std::string read(size_t offset, size_t size) const;
+  std::string read_all() const { return read(0, size_); }
+
+ private:
+  std::string path_;
+  OpenFile file_;
+  size_t size_ = 0;
+};
+
+// A read-only view of a whole file. Replacing or removing the file leaves the view as it was, but writing to the file
+// changes the view, and reading past an end that has moved raises SIGBUS.
 class MappedFile {
  public:
-  explicit MappedFile(const std::string& path);
+  explicit MappedFile(const RegularFile& file);
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile();

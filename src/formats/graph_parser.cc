@@ -1,11 +1,16 @@
 // Attributes, nodes, ops, functions and graphs, from the wire format.
 #include "formats/bytes.h"
+#include "formats/constant_expansion.h"
 #include "formats/graph_format.h"
 #include "formats/messages.h"
+#include "formats/mistaken_files.h"
 #include "graph/function.h"
 
 namespace runnel {
 namespace {
+
+// Attributes are searched one by one.
+constexpr int kMaxAttrs = 1024;
 
 template <class Messages, class Decode>
 auto decode_each(const Messages& messages, Decode decode_one) {
@@ -21,6 +26,7 @@ auto to_vector(const Values& values) {
 }
 
 Attrs decode_attrs(const google::protobuf::RepeatedPtrField<wire::NamedAttr>& entries) {
+  require(entries.size() <= kMaxAttrs, "it has ", entries.size(), " attributes, but the limit is ", kMaxAttrs);
   Attrs attrs;
   for (const wire::NamedAttr& entry : entries) {
     try {
@@ -105,6 +111,35 @@ void read_library(std::string_view bytes, GraphDef& graph) {
   }
 }
 
+FunctionDef read_function(std::string_view bytes) {
+  using M = wire::FunctionDef;
+  const Parsed<M> message(fields_except(bytes, {M::kSignatureFieldNumber, M::kNodeDefFieldNumber}), "FunctionDef");
+  std::map<uint32_t, Attrs> argument_attrs;
+  for (const auto& entry : message->arg_attr()) argument_attrs[entry.key()] = decode_attrs(entry.value().attr());
+  return {
+      .signature = parse_op_def(find_field(bytes, M::kSignatureFieldNumber)),
+      .attrs = decode_attrs(message->attr()),
+      .nodes = decode_each(find_fields(bytes, M::kNodeDefFieldNumber), parse_node_def),
+      .results = decode_name_pairs(message->ret()),
+      .control_results = decode_name_pairs(message->control_ret()),
+      .argument_attrs = {argument_attrs.begin(), argument_attrs.end()},
+      .other_fields = fields_except(bytes, {M::kSignatureFieldNumber, M::kAttrFieldNumber, M::kNodeDefFieldNumber,
+                                            M::kRetFieldNumber, M::kControlRetFieldNumber, M::kArgAttrFieldNumber})};
+}
+
+// A node at a time, so that a frozen graph's weights are never all in memory twice.
+GraphDef read_graph(std::string_view bytes) {
+  // Other formats that start with a number in field 1 would pass for a graph without nodes.
+  require(!bytes.starts_with('\x08'), "it is a message of another type");
+  GraphDef graph;
+  graph.nodes = decode_each(find_fields(bytes, wire::GraphDef::kNodeFieldNumber), parse_node_def);
+  for (const std::string_view library : find_fields(bytes, wire::GraphDef::kLibraryFieldNumber)) {
+    read_library(library, graph);
+  }
+  graph.versions = parse_versions(find_field(bytes, wire::GraphDef::kVersionsFieldNumber));
+  return graph;
+}
+
 }  // namespace
 
 AttrValue decode(const wire::AttrValue& message) {
@@ -134,7 +169,9 @@ AttrValue decode(const wire::AttrValue& message) {
   }
 }
 
-AttrValue parse_attr_value(std::string_view bytes) { return decode(*Parsed<wire::AttrValue>(bytes, "AttrValue")); }
+AttrValue parse_attr_value(std::string_view bytes) {
+  return ConstantExpansion::around([&] { return decode(*Parsed<wire::AttrValue>(bytes, "AttrValue")); });
+}
 
 NodeDef parse_node_def(std::string_view bytes) {
   using M = wire::NodeDef;
@@ -155,6 +192,7 @@ NodeDef parse_node_def(std::string_view bytes) {
 OpDef parse_op_def(std::string_view bytes) {
   using M = wire::OpDef;
   const Parsed<M> message(bytes, "OpDef");
+  require(message->attr_size() <= kMaxAttrs, "it declares more attributes than the limit of ", kMaxAttrs);
   return {
       .name = message->name(),
       .inputs = decode_each(find_fields(bytes, M::kInputArgFieldNumber), parse_argument),
@@ -182,33 +220,15 @@ Versions parse_versions(std::string_view bytes) {
 }
 
 FunctionDef parse_function_def(std::string_view bytes) {
-  using M = wire::FunctionDef;
-  const Parsed<M> message(fields_except(bytes, {M::kSignatureFieldNumber, M::kNodeDefFieldNumber}), "FunctionDef");
-  std::map<uint32_t, Attrs> argument_attrs;
-  for (const auto& entry : message->arg_attr()) argument_attrs[entry.key()] = decode_attrs(entry.value().attr());
-  return {
-      .signature = parse_op_def(find_field(bytes, M::kSignatureFieldNumber)),
-      .attrs = decode_attrs(message->attr()),
-      .nodes = decode_each(find_fields(bytes, M::kNodeDefFieldNumber), parse_node_def),
-      .results = decode_name_pairs(message->ret()),
-      .control_results = decode_name_pairs(message->control_ret()),
-      .argument_attrs = {argument_attrs.begin(), argument_attrs.end()},
-      .other_fields = fields_except(bytes, {M::kSignatureFieldNumber, M::kAttrFieldNumber, M::kNodeDefFieldNumber,
-                                            M::kRetFieldNumber, M::kControlRetFieldNumber, M::kArgAttrFieldNumber})};
+  return ConstantExpansion::around([&] { return read_function(bytes); });
 }
 
-// A node at a time, so that a frozen graph's weights are never all in memory twice.
 GraphDef parse_graph_def(std::string_view bytes) {
   try {
-    GraphDef graph;
-    graph.nodes = decode_each(find_fields(bytes, wire::GraphDef::kNodeFieldNumber), parse_node_def);
-    for (const std::string_view library : find_fields(bytes, wire::GraphDef::kLibraryFieldNumber)) {
-      read_library(library, graph);
-    }
-    graph.versions = parse_versions(find_field(bytes, wire::GraphDef::kVersionsFieldNumber));
-    return graph;
-  } catch (const Error&) {
-    rethrow_with_context("invalid GraphDef");
+    return ConstantExpansion::around([&] { return read_graph(bytes); });
+  } catch (const Error& error) {
+    const std::string mistake = explain_not_a_graph(bytes);
+    fail(error.code(), "invalid GraphDef: ", mistake.empty() ? error.message() : mistake);
   }
 }
 

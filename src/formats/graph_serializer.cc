@@ -111,9 +111,9 @@ void encode_name_pairs(NamePairs pairs, google::protobuf::RepeatedPtrField<wire:
 
 template <class Message, class Value>
 std::string serialize_with(void (*encode_value)(const Value&, Message*), const Value& value) {
-  Message message;
-  encode_value(value, &message);
-  return serialize(message);
+  const OnArena<Message> message;
+  encode_value(value, message.get());
+  return serialize(*message);
 }
 
 std::string serialize_library(const GraphDef& graph) {
@@ -122,10 +122,10 @@ std::string serialize_library(const GraphDef& graph) {
     append_field(bytes, wire::FunctionDefLibrary::kFunctionFieldNumber, serialize_function_def(function->def()));
   }
   for (const auto& [function, gradient] : graph.gradients) {
-    wire::GradientDef message;
-    message.set_function_name(function);
-    message.set_gradient_func(gradient);
-    append_field(bytes, wire::FunctionDefLibrary::kGradientFieldNumber, serialize(message));
+    const OnArena<wire::GradientDef> message;
+    message->set_function_name(function);
+    message->set_gradient_func(gradient);
+    append_field(bytes, wire::FunctionDefLibrary::kGradientFieldNumber, serialize(*message));
   }
   return bytes;
 }
@@ -169,27 +169,27 @@ std::string serialize_op_list(std::span<const OpDef* const> ops) {
 }
 
 std::string serialize_versions(const Versions& versions) {
-  wire::VersionDef message;
-  message.set_producer(versions.producer);
-  message.set_min_consumer(versions.min_consumer);
-  for (const int32_t consumer : versions.bad_consumers) message.add_bad_consumers(consumer);
-  return serialize(message);
+  const OnArena<wire::VersionDef> message;
+  message->set_producer(versions.producer);
+  message->set_min_consumer(versions.min_consumer);
+  for (const int32_t consumer : versions.bad_consumers) message->add_bad_consumers(consumer);
+  return serialize(*message);
 }
 
 std::string serialize_function_def(const FunctionDef& function) {
-  wire::FunctionDef message;
-  encode_op(function.signature, message.mutable_signature());
-  for (const NodeDef& node : function.nodes) encode_node(node, message.add_node_def());
-  encode_attrs(function.attrs, message.mutable_attr());
-  encode_name_pairs(function.results, message.mutable_ret());
-  encode_name_pairs(function.control_results, message.mutable_control_ret());
+  const OnArena<wire::FunctionDef> message;
+  encode_op(function.signature, message->mutable_signature());
+  for (const NodeDef& node : function.nodes) encode_node(node, message->add_node_def());
+  encode_attrs(function.attrs, message->mutable_attr());
+  encode_name_pairs(function.results, message->mutable_ret());
+  encode_name_pairs(function.control_results, message->mutable_control_ret());
   for (const auto& [index, attrs] : function.argument_attrs) {
-    auto* entry = message.add_arg_attr();
+    auto* entry = message->add_arg_attr();
     entry->set_key(index);
     encode_attrs(attrs, entry->mutable_value()->mutable_attr());
   }
-  add_fields(function.other_fields, &message);
-  return serialize(message);
+  add_fields(function.other_fields, message.get());
+  return serialize(*message);
 }
 
 std::string serialize_graph_def(const GraphDef& graph) {

@@ -12,24 +12,31 @@
 
 namespace runnel {
 
-// Parses a message into an arena that starts on the stack, so that a small one allocates nothing.
+// A message in an arena that starts on the stack, so that a small one allocates nothing. On the heap, protobuf would
+// lose parts of a message when an allocation fails.
 template <class Message>
-class Parsed {
+class OnArena {
  public:
-  // `what` names the message in the error.
-  Parsed(std::string_view bytes, const char* what)
-      : arena_(first_block_, sizeof first_block_), message_(Message::default_instance().New(&arena_)) {
-    require(bytes.size() <= INT_MAX && message_->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
-            "the data is not a valid ", what);
-  }
+  OnArena() : arena_(first_block_, sizeof first_block_), message_(Message::default_instance().New(&arena_)) {}
 
   Message& operator*() const { return *message_; }
   Message* operator->() const { return message_; }
+  Message* get() const { return message_; }
 
  private:
   alignas(8) char first_block_[4096];
   google::protobuf::Arena arena_;
   Message* message_;
+};
+
+template <class Message>
+class Parsed : public OnArena<Message> {
+ public:
+  // `what` names the message in the error.
+  Parsed(std::string_view bytes, const char* what) {
+    require(bytes.size() <= INT_MAX && this->get()->ParseFromArray(bytes.data(), static_cast<int>(bytes.size())),
+            "the data is not a valid ", what);
+  }
 };
 
 // Fails, where protobuf would log, if the message is over its limit of 2 GiB.

@@ -9,6 +9,7 @@
 #include "formats/files.h"
 #include "formats/graph_format.h"
 #include "formats/messages.h"
+#include "formats/mistaken_files.h"
 #include "formats/text_format.h"
 #include "runnel/model.pb.h"
 
@@ -25,12 +26,11 @@ constexpr const char* kAssetCollection = "saved_model_assets";
 constexpr const char* kVariableCollection = "variables";
 
 std::string find_model_file(const std::string& directory) {
+  require(!directory.empty(), "the model's directory is an empty string");
   std::string path = model_file_path(directory);
   if (path_exists(path)) return path;
   if (path_exists(path + "txt")) return path + "txt";
-  if (is_directory(directory)) fail(Code::kNotFound, "'", directory, "' holds no saved_model.pb or saved_model.pbtxt");
-  fail(Code::kNotFound, "'", directory, path_exists(directory) ? "' is not a directory" : "' does not exist",
-       ", so no SavedModel can be loaded from it");
+  fail(Code::kNotFound, "cannot load a SavedModel from '", directory, "': ", explain_not_a_model(directory));
 }
 
 std::vector<std::string> tags_of(std::string_view meta_graph) {
@@ -43,12 +43,15 @@ std::string_view graph_with_tags(std::string_view model, std::span<const std::st
   const std::set<std::string> wanted(tags.begin(), tags.end());
   std::vector<std::string> others;
   for (const std::string_view meta_graph : find_fields(model, wire::SavedModel::kMetaGraphsFieldNumber)) {
+    if (find_fields(meta_graph, MetaGraphDef::kGraphDefFieldNumber).empty()) continue;
     const std::vector<std::string> found = tags_of(meta_graph);
     if (std::set(found.begin(), found.end()) == wanted) return meta_graph;
     others.push_back(cat('{', join(found), '}'));
   }
-  require(!others.empty(), "it holds no graph");
-  fail(Code::kNotFound, "no graph has the tags {", join(tags), "}; its tags are ", join(others, " or "));
+  require(!others.empty(),
+          model.empty() ? "it is empty"
+                        : "it holds no tagged graph; if it is a frozen graph, import it with TF_GraphImportGraphDef");
+  fail(Code::kNotFound, "no graph has the tags {", join(tags), "}; pass the tags ", join(others, " or "));
 }
 
 // The items of a collection, if it is a list of the kind with this field number.
@@ -65,13 +68,14 @@ std::vector<SignatureTensor> decode_tensors(const NamedTensors& entries) {
   std::vector<SignatureTensor> tensors;
   for (const auto& entry : entries) {
     const wire::TensorInfo& info = entry.value();
-    wire::TensorInfo rest = info;
-    rest.clear_name();
-    rest.clear_dtype();
-    rest.clear_tensor_shape();
+    const OnArena<wire::TensorInfo> rest;
+    *rest = info;
+    rest->clear_name();
+    rest->clear_dtype();
+    rest->clear_tensor_shape();
     // A signature may give the dtype of a reference.
     tensors.push_back({entry.key(), info.name(), decode_dtype(info.dtype() % kRefDTypeOffset),
-                       info.has_tensor_shape() ? decode(info.tensor_shape()) : PartialShape(), serialize(rest)});
+                       info.has_tensor_shape() ? decode(info.tensor_shape()) : PartialShape(), serialize(*rest)});
   }
   std::ranges::sort(tensors, {}, &SignatureTensor::key);
   return tensors;
@@ -139,36 +143,36 @@ wire::CollectionDef* add_collection(MetaGraphDef& message, const char* name) {
 }
 
 std::string serialize_variable(const VariableDef& variable) {
-  wire::VariableDef message;
-  message.set_variable_name(variable.tensor);
-  message.set_initializer_name(variable.initializer);
-  message.set_snapshot_name(variable.snapshot);
-  message.set_is_resource(variable.is_resource);
-  return serialize(message);
+  const OnArena<wire::VariableDef> message;
+  message->set_variable_name(variable.tensor);
+  message->set_initializer_name(variable.initializer);
+  message->set_snapshot_name(variable.snapshot);
+  message->set_is_resource(variable.is_resource);
+  return serialize(*message);
 }
 
 std::string serialize_model_info(const ModelInfo& info, std::span<const VariableDef> variables) {
-  MetaGraphDef message;
-  for (const std::string& tag : info.tags) message.mutable_meta_info_def()->add_tags(tag);
+  const OnArena<MetaGraphDef> message;
+  for (const std::string& tag : info.tags) message->mutable_meta_info_def()->add_tags(tag);
   if (info.saver) {
-    wire::SaverDef* saver = message.mutable_saver_def();
+    wire::SaverDef* saver = message->mutable_saver_def();
     saver->set_filename_tensor_name(info.saver->filename_tensor);
     saver->set_save_tensor_name(info.saver->save_tensor);
     saver->set_restore_op_name(info.saver->restore_op);
     saver->set_version(wire::SaverDef::V2);
   }
-  if (!info.init_op.empty()) add_collection(message, kMainOpCollection)->mutable_node_list()->add_value(info.init_op);
+  if (!info.init_op.empty()) add_collection(*message, kMainOpCollection)->mutable_node_list()->add_value(info.init_op);
   if (!variables.empty()) {
-    auto* list = add_collection(message, kVariableCollection)->mutable_bytes_list();
+    auto* list = add_collection(*message, kVariableCollection)->mutable_bytes_list();
     for (const VariableDef& variable : variables) list->add_value(serialize_variable(variable));
   }
-  for (const Signature& signature : info.signatures) encode_signature(signature, message.add_signature_def());
+  for (const Signature& signature : info.signatures) encode_signature(signature, message->add_signature_def());
   for (const Asset& asset : info.assets) {
-    wire::AssetFileDef* encoded = message.add_asset_file_def();
+    wire::AssetFileDef* encoded = message->add_asset_file_def();
     encoded->mutable_tensor_info()->set_name(asset.tensor);
     encoded->set_filename(asset.filename);
   }
-  return serialize(message);
+  return serialize(*message);
 }
 
 }  // namespace
@@ -194,18 +198,23 @@ ModelInfo parse_model_info(std::string_view meta_graph) {
 
 MetaGraph read_meta_graph(const std::string& directory, std::span<const std::string> tags) {
   const std::string path = find_model_file(directory);
-  const MappedFile file(path);
+  const RegularFile file(path);
+  std::string contents;
   try {
-    const bool is_text = path.ends_with("txt");
-    const std::string translated = is_text ? saved_model_from_text(file.bytes()) : "";
-    const std::string_view bytes = graph_with_tags(is_text ? translated : file.bytes(), tags);
+    require(file.size() <= INT_MAX, "it is larger than the limit of 2 GiB");
+    contents = file.read_all();
+    if (path.ends_with("txt")) contents = saved_model_from_text(contents);
+    const std::string_view bytes = graph_with_tags(contents, tags);
     MetaGraph model{parse_model_info(bytes), parse_graph_def(find_field(bytes, MetaGraphDef::kGraphDefFieldNumber)),
-                    std::string(bytes)};
+                    path};
     for (Asset& asset : model.info.assets) asset.path = asset_path(resolved_path(directory), asset.filename);
+    contents.erase(0, bytes.data() - contents.data()).resize(bytes.size());
+    model.bytes = std::move(contents);
     return model;
   } catch (const Error& error) {
     const Code code = error.code() == Code::kInvalidArgument ? Code::kDataLoss : error.code();
-    fail(code, "cannot load '", path, "': ", error.message());
+    const std::string foreign = code == Code::kDataLoss ? explain_foreign_bytes(contents) : "";
+    fail(code, "cannot load '", path, "': ", foreign.empty() ? error.message() : foreign);
   }
 }
 
@@ -213,9 +222,9 @@ std::string serialize_saved_model(const ModelInfo& info, const GraphDef& graph,
                                   std::span<const VariableDef> variables) {
   std::string meta_graph = serialize_model_info(info, variables);
   append_field(meta_graph, MetaGraphDef::kGraphDefFieldNumber, serialize_graph_def(graph));
-  wire::SavedModel model;
-  model.set_saved_model_schema_version(1);
-  std::string bytes = serialize(model);
+  const OnArena<wire::SavedModel> model;
+  model->set_saved_model_schema_version(1);
+  std::string bytes = serialize(*model);
   append_field(bytes, wire::SavedModel::kMetaGraphsFieldNumber, meta_graph);
   if (bytes.size() > INT_MAX) fail(Code::kResourceExhausted, "a saved graph cannot exceed 2 GiB");
   return bytes;

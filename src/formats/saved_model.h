@@ -54,6 +54,7 @@ struct ModelInfo {
 struct MetaGraph {
   ModelInfo info;
   GraphDef graph;
+  std::string path;   // of the file
   std::string bytes;  // the whole MetaGraphDef
 };
 

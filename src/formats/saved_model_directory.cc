@@ -37,12 +37,12 @@ AssetFiles asset_files(std::span<const Asset> assets, const FileAccess& access) 
 }
 
 bool holds(const std::string& path, std::string_view contents) {
-  return path_exists(path) && MappedFile(path).bytes() == contents;
+  return path_exists(path) && RegularFile(path).read_all() == contents;
 }
 
 bool holds_model(const std::string& directory, std::string_view model, const AssetFiles& assets) {
   return holds(model_file_path(directory), model) && std::ranges::all_of(assets, [&](const auto& asset) {
-           return holds(asset_path(directory, asset.first), MappedFile(asset.second).bytes());
+           return holds(asset_path(directory, asset.first), RegularFile(asset.second).read_all());
          });
 }
 
@@ -56,7 +56,7 @@ void write_new_model(const std::string& directory, std::string_view model, const
   for (const auto& [name, source] : assets) {
     const std::string path = asset_path(directory, name);
     make_directories(parent_directory(path));
-    replace_file(path, MappedFile(source).bytes());
+    replace_file(path, RegularFile(source).read_all());
   }
   write_variables(directory, std::move(variables));
   replace_file(model_file_path(directory), model);

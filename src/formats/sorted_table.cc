@@ -9,6 +9,7 @@ namespace {
 constexpr uint64_t kMagic = 0xdb4775248b80fb57;
 constexpr size_t kFooterBytes = 48;
 constexpr size_t kBlockBytes = 256 << 10;
+constexpr size_t kMaxKeyGrowth = 64;  // writers spell out at least every 16th key
 constexpr char kUncompressed = 0;
 constexpr char kSnappy = 1;
 
@@ -35,6 +36,7 @@ void read_entries(std::string_view block, SortedTable& table) {
   const uint64_t offset_bytes = 4 * (ByteReader(block.substr(block.size() - 4), Code::kDataLoss).little_endian(4) + 1);
   expect_intact(offset_bytes <= block.size(), "a block is too short");
   std::string key;
+  size_t key_bytes = 0;
   for (ByteReader reader(block.substr(0, block.size() - offset_bytes), Code::kDataLoss); !reader.done();) {
     const uint64_t shared = reader.varint();
     const uint64_t added = reader.varint();
@@ -42,6 +44,8 @@ void read_entries(std::string_view block, SortedTable& table) {
     expect_intact(shared <= key.size(), "a key is malformed");
     key.resize(shared);
     key += reader.take(added);
+    key_bytes += key.size();
+    expect_intact(key_bytes <= kMaxKeyGrowth * block.size(), "the keys are far longer than their block");
     expect_intact(table.empty() || table.rbegin()->first < key, "the keys are out of order");
     table.emplace_hint(table.end(), key, reader.take(value_size));
   }
@@ -115,7 +119,12 @@ SortedTable parse_sorted_table(std::string_view file) {
   SortedTable handles;
   read_entries(read_block(file, footer), handles);
   SortedTable table;
+  uint64_t previous_end = 0;
   for (const auto& [last_key, handle] : handles) {
+    ByteReader extent(handle, Code::kDataLoss);
+    const uint64_t offset = extent.varint();
+    expect_intact(offset >= previous_end, "the blocks overlap");
+    previous_end = offset + extent.varint();
     ByteReader reader(handle, Code::kDataLoss);
     read_entries(read_block(file, reader), table);
   }

@@ -1,10 +1,12 @@
 // Shapes and tensors.
+#include <sys/mman.h>
+
 #include <algorithm>
-#include <cstdlib>
 #include <cstring>
 #include <new>
 
 #include "formats/bytes.h"
+#include "formats/constant_expansion.h"
 #include "formats/graph_format.h"
 #include "formats/messages.h"
 
@@ -27,21 +29,18 @@ class EncodedObject final : public Object {
   std::string message_;
 };
 
-// Graphs carry the zeros that once initialised their variables. Untouched pages from calloc cost no memory.
+// Graphs carry the zeros that once initialised their variables. Fresh pages cost no memory until they are written.
 class ZeroBuffer final : public Buffer {
  public:
-  explicit ZeroBuffer(size_t size) : ZeroBuffer(static_cast<char*>(std::calloc(size + kBufferAlignment, 1)), size) {}
-  ~ZeroBuffer() override { std::free(block_); }
+  explicit ZeroBuffer(size_t size) : Buffer(map_zeros(size), size, Origin::kOwned) {}
+  ~ZeroBuffer() override { munmap(data(), size()); }
 
  private:
-  ZeroBuffer(char* block, size_t size) : Buffer(aligned(block), size, Origin::kOwned), block_(block) {}
-
-  static char* aligned(char* block) {
-    if (!block) throw std::bad_alloc();
-    return block + kBufferAlignment - reinterpret_cast<uintptr_t>(block) % kBufferAlignment;
+  static void* map_zeros(size_t size) {
+    void* pages = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED) throw std::bad_alloc();
+    return pages;
   }
-
-  char* block_;
 };
 
 std::string_view bytes_of(const Tensor& tensor) { return {tensor.data<char>(), tensor.byte_size()}; }
@@ -113,23 +112,17 @@ bool list_first_element(const Tensor& tensor, wire::TensorProto* message) {
 }
 
 // The last listed element stands for all that follow it; with none listed, all are zero.
-Tensor decode_listed(DType dtype, Dims shape, std::string_view listed) {
+Tensor decode_listed(DType dtype, Dims shape, std::string listed) {
   const size_t width = element_size(dtype);
   const size_t size = element_count(shape) * width;
   require(listed.size() % width == 0, "a complex tensor lists an odd number of parts");
-  if (listed.find_first_not_of('\0') == std::string_view::npos) {
-    if (size < kLargeTensorBytes) return Tensor::zeros(dtype, std::move(shape));
+  if (listed.size() >= size) return Tensor::from_bytes(dtype, std::move(shape), listed.data());
+  if (size >= kLargeTensorBytes && listed.find_first_not_of('\0') == std::string::npos) {
     return {dtype, std::move(shape), BufferRef(new ZeroBuffer(size))};
   }
+  if (listed.empty()) listed.resize(width);
   Tensor tensor(dtype, std::move(shape));
-  if (size == 0) return tensor;
-  char* data = tensor.data<char>();
-  size_t filled = listed.copy(data, size);
-  for (const size_t last = filled - width; filled < size;) {
-    const size_t more = std::min(filled - last, size - filled);
-    std::memcpy(data + filled, data + last, more);
-    filled += more;
-  }
+  ConstantExpansion::fill_later(tensor, std::move(listed));
   return tensor;
 }
 
@@ -157,15 +150,16 @@ Tensor decode_strings(const wire::TensorProto& message, Dims shape) {
     return tensor;
   }
   const int listed = message.string_val_size();
+  const size_t repeated = listed == 0 ? 0 : message.string_val(listed - 1).size();
+  if (count > listed) ConstantExpansion::spend_now(checked_multiply(count - listed, sizeof(TString) + repeated));
   if (listed == 0) return {DType::kString, std::move(shape)};
-  require(checked_multiply(count - listed, message.string_val(listed - 1).size()) <= kMaxTensorBytes,
-          "a string tensor of shape ", shape, " is too large for a constant");
   Tensor tensor(DType::kString, std::move(shape));
   for (int i = 0; i < count; ++i) tensor.data<TString>()[i] = message.string_val(std::min(i, listed - 1));
   return tensor;
 }
 
 Tensor decode_objects(const wire::TensorProto& message, DType dtype, Dims shape) {
+  ConstantExpansion::spend_now(checked_multiply(element_count(shape), sizeof(ObjectRef)));
   Tensor tensor(dtype, std::move(shape));
   std::ranges::fill(tensor.values<ObjectRef>(), std::make_shared<EncodedObject>(serialize(message)));
   return tensor;
@@ -215,10 +209,12 @@ Tensor decode(const wire::TensorProto& message) {
   Dims shape = decode_known_shape(message.tensor_shape());
   require(element_count(shape) <= kMaxTensorBytes / static_cast<int64_t>(element_size(dtype)), "a ", dtype,
           " tensor of shape ", shape, " is too large for a constant, which holds at most 2 GiB");
-  if (dtype == DType::kString) return decode_strings(message, std::move(shape));
-  if (holds_objects(dtype)) return decode_objects(message, dtype, std::move(shape));
-  if (!message.tensor_content().empty()) return decode_raw(dtype, std::move(shape), message.tensor_content());
-  return decode_listed(dtype, std::move(shape), listed_elements(message, dtype));
+  return ConstantExpansion::around([&] {
+    if (dtype == DType::kString) return decode_strings(message, std::move(shape));
+    if (holds_objects(dtype)) return decode_objects(message, dtype, std::move(shape));
+    if (!message.tensor_content().empty()) return decode_raw(dtype, std::move(shape), message.tensor_content());
+    return decode_listed(dtype, std::move(shape), listed_elements(message, dtype));
+  });
 }
 
 void encode(const Tensor& tensor, wire::TensorProto* message) {
@@ -248,26 +244,26 @@ std::vector<ShapeAndType> parse_handle_data(std::string_view bytes) {
 }
 
 std::string serialize_tensor(const Tensor& tensor) {
-  wire::TensorProto message;
-  encode(tensor, &message);
-  return serialize(message);
+  const OnArena<wire::TensorProto> message;
+  encode(tensor, message.get());
+  return serialize(*message);
 }
 
 std::string serialize_shape(const PartialShape& shape) {
-  wire::TensorShapeProto message;
-  encode(shape, &message);
-  return serialize(message);
+  const OnArena<wire::TensorShapeProto> message;
+  encode(shape, message.get());
+  return serialize(*message);
 }
 
 std::string serialize_handle_data(std::span<const ShapeAndType> contents) {
-  wire::HandleData message;
-  message.set_is_set(!contents.empty());
+  const OnArena<wire::HandleData> message;
+  message->set_is_set(!contents.empty());
   for (const ShapeAndType& item : contents) {
-    auto* encoded = message.add_shape_and_type();
+    auto* encoded = message->add_shape_and_type();
     encode(item.shape, encoded->mutable_shape());
     encoded->set_dtype(encode_dtype(item.dtype));
   }
-  return serialize(message);
+  return serialize(*message);
 }
 
 }  // namespace runnel

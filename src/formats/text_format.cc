@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/error.h"
+#include "base/stack.h"
 
 namespace runnel {
 namespace {
@@ -18,6 +19,7 @@ namespace {
 namespace pb = google::protobuf;
 
 constexpr int kMaxNesting = 100;
+constexpr size_t kStackBytesPerLevel = 3 << 10;  // about twice what protobuf 3.21 takes
 
 constexpr unsigned char kDescriptors[] = {
 #include "descriptors.inc"
@@ -78,8 +80,31 @@ void require_ascii_strings(const pb::Message& message) {
   }
 }
 
+// Some releases of protobuf skip the lists in an unknown field by recursion, with no regard for their limit.
+void require_shallow(std::string_view text, const std::string& type) {
+  int depth = 0;
+  char closing = 0;  // of the string or the comment that is being skipped
+  for (size_t i = 0; i < text.size(); ++i) {
+    const char c = text[i];
+    if (closing != 0) {
+      if (c == closing || c == '\n') closing = 0;
+      if (c == '\\' && closing != '\n') ++i;
+    } else if (c == '"' || c == '\'' || c == '#') {
+      closing = c == '#' ? '\n' : c;
+    } else if (c == '{' || c == '<' || c == '[') {
+      require(++depth <= kMaxNesting, "the text is not a valid ", type, ": it nests more than ", kMaxNesting, " deep");
+      if (!has_stack_room(kStackBytesPerLevel * depth)) {
+        fail(Code::kResourceExhausted, "this thread's stack is too small for text that nests ", depth, " deep");
+      }
+    } else if (c == '}' || c == '>' || c == ']') {
+      depth = std::max(depth - 1, 0);
+    }
+  }
+}
+
 std::string from_text(std::string_view text, const std::string& type) {
   require(text.size() <= INT_MAX, "a ", type, " in text form cannot exceed 2 GiB");
+  require_shallow(text, type);
   pb::DynamicMessageFactory factory;
   const std::unique_ptr<pb::Message> message(factory.GetPrototype(find_message(type))->New());
   FirstError error;

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "graph/budgets.h"
 #include "graph/function.h"
 #include "graph/graph.h"
 #include "graph/node_order.h"
@@ -10,6 +11,9 @@
 
 namespace runnel {
 namespace {
+
+// Each becomes a node, and one attribute can ask for a million.
+constexpr size_t kMaxArguments = size_t{1} << 17;
 
 Attrs substitute(const Attrs& attrs, const Attrs& bound);
 
@@ -35,6 +39,8 @@ class BodyBuilder {
 
   FunctionBody build() {
     complete_attrs(def_.signature, attrs_);
+    require(argument_types(def_.signature.inputs, attrs_).size() <= kMaxArguments,
+            "it has more arguments than the limit of ", kMaxArguments);
     for (const ArgDef& argument : def_.signature.inputs) add_argument(argument);
     for (const int position : dependency_order(def_.nodes)) add_node(def_.nodes[position]);
     for (const BackEdge& edge : back_edges_) {
@@ -78,13 +84,16 @@ class BodyBuilder {
         back_edges_.push_back({def.name, static_cast<int>(spec.inputs.size()), input});
         spec.inputs.emplace_back();
       } else {
-        for (const Output& output : resolve(input)) spec.inputs.push_back(output);
+        const std::vector<Output> outputs = resolve(input);
+        budget_.spend(std::ssize(outputs) - 1);  // a whole list costs the file no more than one tensor
+        spec.inputs.insert(spec.inputs.end(), outputs.begin(), outputs.end());
       }
     }
-    nodes_[def.name] = body_.graph->add(std::move(spec), Checking::kLenient);
+    budget_.add_node(*(nodes_[def.name] = body_.graph->add(std::move(spec), Checking::kLenient)));
   }
 
   void add_result(const ArgDef& result, const std::vector<Output>& sources) {
+    budget_.spend(std::ssize(sources) - 1);
     const std::vector<ArgType> types = argument_types({&result, 1}, attrs_);
     require(types.size() == sources.size(), "result '", result.name, "' needs ", types.size(), " tensors");
     for (size_t i = 0; i < types.size(); ++i) {
@@ -156,6 +165,7 @@ class BodyBuilder {
   std::unordered_map<std::string_view, Node*> nodes_;
   std::unordered_map<std::string_view, int> unknown_outputs_;
   std::vector<BackEdge> back_edges_;
+  OutputBudget budget_;
 };
 
 }  // namespace

@@ -1,8 +1,10 @@
 #include "graph/function_gradient.h"
 
-#include <algorithm>
+#include <map>
 #include <set>
 
+#include "base/stack.h"
+#include "graph/budgets.h"
 #include "graph/function.h"
 #include "graph/function_builder.h"
 #include "graph/gradients.h"
@@ -13,45 +15,71 @@ namespace runnel {
 namespace {
 
 constexpr int kMaxNesting = 64;
+constexpr int64_t kSpareVisits = 1 << 17;
 
-// Functions may call themselves, and nothing else would end the descent.
+// One step of a descent into functions. They may call themselves, and nothing else would end it.
 class Nesting {
  public:
   Nesting() {
-    if (depth_ >= kMaxNesting)
+    if (depth_ > kMaxNesting) {
       fail(Code::kUnimplemented, "functions are recursive, or nested more than ", kMaxNesting, " deep");
-    ++depth_;
+    }
+    require_stack_room(depth_);
+    innermost_ = this;
   }
   Nesting(const Nesting&) = delete;
   Nesting& operator=(const Nesting&) = delete;
-  ~Nesting() { --depth_; }
+  ~Nesting() { innermost_ = outer_; }
+
+  void spend_on(const FunctionBody& body) {
+    if (outermost_->budget_.admits(body)) return;
+    fail(Code::kResourceExhausted, "the functions call each other too often for each call to be differentiated");
+  }
 
  private:
-  static inline thread_local int depth_ = 0;
+  static inline thread_local Nesting* innermost_ = nullptr;
+  Nesting* outer_ = innermost_;
+  Nesting* outermost_ = outer_ ? outer_->outermost_ : this;
+  int depth_ = outer_ ? outer_->depth_ + 1 : 1;
+  ExpansionBudget budget_{kSpareVisits};
 };
 
-// Follows a tensor back through identities, and through loops that pass it on.
-Output origin_of(Output tensor) {
-  while (true) {
-    const Node& node = *tensor.node;
-    const bool is_loop = node.op == "While" || node.op == "StatelessWhile";
-    if (node.op != "Identity" &&
-        !(is_loop && invariant_variables(node.graph->library(), node.attrs.get_function("body")).at(tensor.index))) {
-      return tensor;
+// Follows tensors back through identities, and through loops that pass them on. Each loop body is examined once.
+class Origins {
+ public:
+  Output of(Output tensor) {
+    while (true) {
+      const Node& node = *tensor.node;
+      const bool is_loop = node.op == "While" || node.op == "StatelessWhile";
+      if (node.op != "Identity" && !(is_loop && passes_on(node, tensor.index))) return tensor;
+      tensor = node.inputs[tensor.index];
     }
-    tensor = node.inputs[tensor.index];
   }
-}
+
+  const std::vector<bool>& invariants(FunctionLibrary& library, const FunctionRef& body) {
+    const std::shared_ptr<const FunctionBody> instance = library.instantiate(body);
+    if (const auto known = invariants_.find(instance); known != invariants_.end()) return known->second;
+    const Nesting nesting;
+    require(instance->arguments.size() == instance->results.size(), "loop body '", body.name,
+            "' must return as many values as it takes");
+    std::vector<bool> invariant;
+    for (const Output& result : instance->results) {
+      invariant.push_back(of(result).node == instance->arguments[invariant.size()]);
+    }
+    return invariants_[instance] = std::move(invariant);
+  }
+
+ private:
+  bool passes_on(const Node& loop, int variable) {
+    const std::vector<bool>& invariant = invariants(loop.graph->library(), loop.attrs.get_function("body"));
+    return variable < std::ssize(invariant) && invariant[variable];
+  }
+
+  std::map<std::shared_ptr<const FunctionBody>, std::vector<bool>> invariants_;
+};
 
 bool asks_for_a_size(const Node& node) {
   return node.op == "Shape" || node.op == "Size" || node.op == "Rank" || node.op == "TensorListLength";
-}
-
-template <class Item>
-int position_or_append(std::vector<Item>& items, const Item& item) {
-  const auto position = std::find(items.begin(), items.end(), item) - items.begin();
-  if (position == std::ssize(items)) items.push_back(item);
-  return static_cast<int>(position);
 }
 
 // Builds the gradient inside a copy of the body, and then cuts that graph in two.
@@ -59,7 +87,7 @@ class Differentiator {
  public:
   Differentiator(FunctionLibrary& library, const FunctionRef& function, const GradientRequest& request)
       : library_(library), function_(function), request_(request) {
-    library.instantiate(function);  // reports a missing function
+    nesting_.spend_on(*library.instantiate(function));
     body_ = build_function_body(library, library.find(function.name)->def(), function.attrs);
     original_count_ = graph().node_count();
     require(body_.arguments.size() == request.arguments.size() && body_.results.size() == request.seeds.size(),
@@ -70,10 +98,19 @@ class Differentiator {
     add_gradient_nodes();
     choose_backward_nodes();
     const size_t result_count = body_.results.size();
+    std::map<std::pair<const Node*, int>, int> positions;
+    for (size_t i = 0; i < result_count; ++i)
+      positions.emplace(std::pair(body_.results[i].node, body_.results[i].index), i);
+    const auto result_for = [&](Output tensor) {
+      const auto [entry, is_new] = positions.emplace(std::pair(tensor.node, tensor.index), body_.results.size());
+      if (is_new) body_.results.push_back(tensor);
+      return entry->second;
+    };
+    Origins origins;
     for (size_t i = seed_count_; i < backward_.arguments.size(); ++i) {
-      const Output origin = origin_of(backward_.arguments[i]);
+      const Output origin = origins.of(backward_.arguments[i]);
       const bool is_argument = origin.node->op == "_Arg";
-      const int index = is_argument ? origin.node->id : position_or_append(body_.results, backward_.arguments[i]);
+      const int index = is_argument ? origin.node->id : result_for(backward_.arguments[i]);
       gradient_.captures.push_back({is_argument, index, origin.dtype()});
     }
     for (size_t i = result_count; i < body_.results.size(); ++i) gradient_.saved.push_back(body_.results[i].dtype());
@@ -155,7 +192,7 @@ class Differentiator {
     return outline;
   }
 
-  const Nesting nesting_;
+  Nesting nesting_;
   FunctionLibrary& library_;
   const FunctionRef& function_;
   const GradientRequest& request_;
@@ -196,26 +233,23 @@ FunctionGradient differentiate_function(FunctionLibrary& library, const Function
 }
 
 std::vector<bool> invariant_variables(FunctionLibrary& library, const FunctionRef& body) {
-  const Nesting nesting;
-  const std::shared_ptr<const FunctionBody> instance = library.instantiate(body);
-  require(instance->arguments.size() == instance->results.size(), "loop body '", body.name,
-          "' must return as many values as it takes");
-  std::vector<bool> invariant;
-  for (const Output& result : instance->results)
-    invariant.push_back(origin_of(result).node == instance->arguments[invariant.size()]);
-  return invariant;
+  return Origins().invariants(library, body);
 }
 
 void require_recomputable(const Node& node) {
-  const Nesting nesting;
-  const std::vector<FunctionRef> functions = functions_of(node);
-  for (const FunctionRef& function : functions) {
-    const std::shared_ptr<const FunctionBody> body = node.graph->library().instantiate(function);
-    for (int id = 0; id < body->graph->node_count(); ++id) require_recomputable(*body->graph->node(id));
-  }
-  if (functions.empty() && has_effects(node) && node.op != "Assert") {
-    fail(Code::kUnimplemented, "this gradient would have to run the stateful ", describe(node),
-         " again; use If and While instead of Switch and Merge around it");
+  std::set<std::shared_ptr<const FunctionBody>> seen;
+  for (std::vector<const Node*> pending = {&node}; !pending.empty();) {
+    const Node& next = *pending.back();
+    pending.pop_back();
+    const std::vector<FunctionRef> functions = functions_of(next);
+    if (functions.empty() && has_effects(next) && next.op != "Assert") {
+      fail(Code::kUnimplemented, "this gradient would have to run the stateful ", describe(next),
+           " again; use If and While instead of Switch and Merge around it");
+    }
+    for (const FunctionRef& function : functions) {
+      const auto [body, is_new] = seen.insert(node.graph->library().instantiate(function));
+      for (int id = 0; is_new && id < (*body)->graph->node_count(); ++id) pending.push_back((*body)->graph->node(id));
+    }
   }
 }
 

@@ -1,9 +1,31 @@
+#include <utility>
+
 #include "base/error.h"
 #include "graph/function.h"
 #include "graph/op_registry.h"
 
 namespace runnel {
 namespace {
+
+// A function can call itself with attributes made from its own, so that each call is to a new, larger instance.
+constexpr int kMaxInstances = 1024;
+constexpr int kMaxNestedAttrs = 64;
+
+std::span<const FunctionRef> listed_functions(const AttrValue& value) {
+  if (value.kind() != AttrValue::Kind::kFunction) return {};
+  return value.is_list() ? std::span(value.as_functions()) : std::span(&value.as_function(), 1);
+}
+
+void count_nested_attrs(const Attrs& attrs, std::string_view function, int& count) {
+  for (const auto& [name, value] : attrs) {
+    for (const FunctionRef& inner : listed_functions(value)) {
+      count += static_cast<int>(inner.attrs.size());
+      require(count <= kMaxNestedAttrs, "the functions passed to '", function,
+              "' have more attributes than the limit of ", kMaxNestedAttrs);
+      count_nested_attrs(inner.attrs, function, count);
+    }
+  }
+}
 
 template <class Item, class Same>
 bool same_items(const std::vector<Item>& a, const std::vector<Item>& b, Same same) {
@@ -48,8 +70,8 @@ std::vector<FunctionRef> functions_of(const Node& node) {
 std::vector<FunctionRef> functions_in(const Attrs& attrs) {
   std::vector<FunctionRef> functions;
   for (const auto& [name, value] : attrs) {
-    if (value.kind() != AttrValue::Kind::kFunction || name.starts_with('_')) continue;
-    const auto listed = value.is_list() ? std::span(value.as_functions()) : std::span(&value.as_function(), 1);
+    if (name.starts_with('_')) continue;
+    const std::span<const FunctionRef> listed = listed_functions(value);
     functions.insert(functions.end(), listed.begin(), listed.end());
   }
   return functions;
@@ -103,9 +125,17 @@ std::vector<std::shared_ptr<const Function>> FunctionLibrary::functions() const 
 }
 
 std::string FunctionLibrary::unused_name(std::string_view wanted) const {
-  std::string name(wanted);
-  for (int suffix = 1; find(name) || ops_.find(name); ++suffix) name = cat(wanted, '_', suffix);
-  return name;
+  const auto name_with = [&](int suffix) { return suffix == 0 ? std::string(wanted) : cat(wanted, '_', suffix); };
+  const auto is_taken = [&](int suffix) { return find(name_with(suffix)) || ops_.find(name_with(suffix)); };
+  // Suffixes are handed out in order, so bisection finds the first free one.
+  int taken = -1;
+  int free = 0;
+  while (is_taken(free)) taken = std::exchange(free, 2 * free + 1);
+  while (free - taken > 1) {
+    const int middle = (taken + free) / 2;
+    (is_taken(middle) ? taken : free) = middle;
+  }
+  return name_with(free);
 }
 
 void FunctionLibrary::set_gradient(const std::string& function, const std::string& gradient) {
@@ -134,9 +164,14 @@ std::shared_ptr<const FunctionBody> FunctionLibrary::instantiate(const FunctionR
   for (const auto& [name, value] : function.attrs) {
     if (found->def().signature.find_attr(name)) attrs.set(name, value);
   }
-  for (auto [entry, end] = instances_.equal_range(function.name); entry != end; ++entry) {
+  int nested_attrs = 0;
+  count_nested_attrs(attrs, function.name, nested_attrs);
+  int instances = 0;
+  for (auto [entry, end] = instances_.equal_range(function.name); entry != end; ++entry, ++instances) {
     if (entry->second.attrs == attrs) return entry->second.body;
   }
+  require(instances < kMaxInstances, "function '", function.name,
+          "' is used with more sets of attributes than the limit of ", kMaxInstances);
   auto body = std::make_shared<const FunctionBody>(build_function_body(*this, found->def(), attrs));
   instances_.emplace(function.name, Instance{std::move(attrs), body});
   return body;

@@ -123,11 +123,16 @@ class CallerSnapshot {
     }
   }
 
-  void roll_back() {
-    for (Node& original : originals_) {
-      Node* node = graph_.node(original.id);
-      if (node->output_count() == original.output_count()) continue;
-      graph_.redefine(node, std::move(original.op), std::move(original.attrs), std::move(original.inputs));
+  bool roll_back() noexcept {
+    try {
+      for (Node& original : originals_) {
+        Node* node = graph_.node(original.id);
+        if (node->op == original.op && node->output_count() == original.output_count()) continue;
+        graph_.redefine(node, std::move(original.op), std::move(original.attrs), std::move(original.inputs));
+      }
+      return true;
+    } catch (...) {
+      return false;
     }
   }
 
@@ -208,7 +213,11 @@ std::vector<Output> add_gradients(Graph& graph, const std::optional<std::string>
     functions.commit();
     return results;
   } catch (...) {
-    callers.roll_back();
+    // Without the memory to undo them, the additions stay: the callers that were changed need the new functions.
+    if (!callers.roll_back()) {
+      nodes.commit();
+      functions.commit();
+    }
     throw;
   }
 }

@@ -16,8 +16,11 @@ namespace runnel {
 namespace {
 
 constexpr int kMaxUnknownOpOutputs = 1 << 16;
+constexpr size_t kMaxNameLength = 16 << 10;  // each of its prefixes is hashed
 
 void check_name(std::string_view name) {
+  require(name.size() <= kMaxNameLength, "a node's name has ", name.size(), " characters, but the limit is ",
+          kMaxNameLength);
   bool valid = !name.empty() && name[0] != '/' && name[0] != '-' && name[0] != '>';
   for (const char c : name) {
     const bool alphanumeric = (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z');

@@ -3,6 +3,7 @@
 #include <unordered_map>
 
 #include "base/error.h"
+#include "graph/budgets.h"
 #include "graph/function.h"
 #include "graph/graph.h"
 #include "graph/graph_def.h"
@@ -129,6 +130,7 @@ class Importer {
       if (error.code() != Code::kOutOfRange) throw;
       fail(Code::kInvalidArgument, error.message());  // a missing output is a fault of the file
     }
+    outputs_.add_node(*self.node);
     for (size_t i = first_back_edge; i < back_edges_.size(); ++i) back_edges_[i].merge = self.node;
   }
 
@@ -142,6 +144,7 @@ class Importer {
     }
     if (name.index == TensorName::kControlIndex) return spec.control_inputs.push_back(source.node);
     if (!source) back_edges_.push_back({nullptr, static_cast<int>(spec.inputs.size()), name});
+    if (source) outputs_.add_use(*source.node, source.index);
     spec.inputs.push_back(source);
   }
 
@@ -174,6 +177,7 @@ class Importer {
   std::unordered_map<std::string_view, Imported> nodes_;
   std::vector<BackEdge> back_edges_;
   std::set<TensorName> used_mappings_;
+  OutputBudget outputs_;
 };
 
 void check_versions(const Versions& versions) {

@@ -1,5 +1,7 @@
 #include "graph/shape_inference.h"
 
+#include "base/stack.h"
+#include "graph/budgets.h"
 #include "graph/function.h"
 #include "graph/graph.h"
 #include "graph/op_registry.h"
@@ -9,8 +11,9 @@ namespace runnel {
 namespace {
 
 constexpr int kMaxCallDepth = 32;
+constexpr int64_t kSpareVisits = 1 << 14;
 
-// The bodies that this thread is inside of, to stop at recursion.
+// The bodies that this thread is inside of, to stop at recursion and at call trees that branch too often.
 class ActiveBody {
  public:
   explicit ActiveBody(const FunctionBody* body) : body_(body), outer_(std::exchange(innermost_, this)) {}
@@ -25,10 +28,14 @@ class ActiveBody {
     return false;
   }
 
+  bool is_affordable() { return outermost_->budget_.admits(*body_); }
+
  private:
-  static inline thread_local const ActiveBody* innermost_ = nullptr;
+  static inline thread_local ActiveBody* innermost_ = nullptr;
   const FunctionBody* body_;
-  const ActiveBody* outer_;
+  ActiveBody* outer_;
+  ActiveBody* outermost_ = outer_ ? outer_->outermost_ : this;
+  ExpansionBudget budget_{kSpareVisits};
 };
 
 const ValueInfo& known_info(const InfoTable& known, Output output) {
@@ -85,8 +92,10 @@ std::vector<ValueInfo> ShapeContext::infer_call(const FunctionRef& function,
   } catch (const Error&) {
     return {};  // the function may be added later; a run reports it otherwise
   }
-  const ActiveBody active(body.get());
+  ActiveBody active(body.get());
   if (active.is_recursive() || depth_ >= kMaxCallDepth || arguments.size() != body->arguments.size()) return {};
+  if (!active.is_affordable()) return {};
+  require_stack_room(depth_);
   // Arguments are the first nodes of a body.
   InfoTable known;
   for (const ValueInfo& argument : arguments) known.push_back({argument});

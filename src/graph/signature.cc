@@ -115,7 +115,8 @@ int argument_length(const ArgDef& argument, const Attrs& attrs) {
   if (!argument.is_list()) return 1;
   const int64_t length = argument.number_attr.empty() ? std::ssize(attrs.get_types(argument.type_list_attr))
                                                       : attrs.get_int(argument.number_attr);
-  require(length >= 0 && length <= kMaxListLength, "list '", argument.name, "' cannot have ", length, " tensors");
+  require(length >= 0 && length <= kMaxListLength, "list '", argument.name, "' cannot have ", length,
+          " tensors; the limit is ", kMaxListLength);
   return static_cast<int>(length);
 }
 
@@ -129,6 +130,8 @@ std::vector<ArgType> argument_types(std::span<const ArgDef> arguments, const Att
     types.push_back({dtype, argument.is_ref || marked_ref});
   };
   for (const ArgDef& argument : arguments) {
+    require(std::ssize(types) <= 4 * kMaxListLength, "its lists together have more tensors than the limit of ",
+            4 * kMaxListLength);
     if (!argument.type_list_attr.empty()) {
       for (const DType dtype : attrs.get_types(argument.type_list_attr)) add(argument, dtype);
       continue;

@@ -4,6 +4,8 @@
 #include <set>
 
 #include "base/error.h"
+#include "base/stack.h"
+#include "graph/budgets.h"
 #include "graph/function.h"
 #include "graph/graph.h"
 #include "graph/node_order.h"
@@ -14,7 +16,8 @@ namespace {
 
 // Past these a call stays a call, so that recursion and deep call trees cost no more than their text.
 constexpr size_t kMaxInlineDepth = 32;
-constexpr size_t kMaxInlinedValues = size_t{1} << 20;
+constexpr int64_t kSpareNodesInAGraph = 1 << 18;
+constexpr int64_t kSpareNodesInAFunction = 1 << 12;  // a plan may hold any number of these
 
 constexpr ValueId kNoValue = -1;
 
@@ -41,11 +44,17 @@ struct Binding {
   bool is_ref = false;  // the value is a variable's handle
 };
 
+// The calls being inlined, into a block or into the loops inside it.
+struct Inlining {
+  ExpansionBudget budget;
+  std::vector<const FunctionBody*> active = {};
+};
+
 // A block under construction, shared by the graph and the functions inlined into it.
 struct BlockBuilder {
-  Block block;
-  std::vector<int> producers;  // instruction by value, or -1
-  std::vector<const FunctionBody*> inlining;
+  Inlining& inlining;
+  Block block = {};
+  std::vector<int> producers = {};  // instruction by value, or -1
 
   ValueId add_argument(DType dtype, bool may_be_dead) {
     return block.arguments.emplace_back(block.add_value({dtype, may_be_dead}));
@@ -174,6 +183,7 @@ class Lowering {
   }
 
   void lower_items(const Frame& frame) {
+    require_stack_room(frame.depth + static_cast<int>(builder_->inlining.active.size()));
     for (const Frame::Item& item : frame.items) {
       if (item.node) {
         lower_node(*item.node);
@@ -258,7 +268,7 @@ class Lowering {
   void lower_loop(const Frame& frame) {
     Instruction loop{site_.prefix + frame.name, kFrameOp};
     loop.is_stateful = loop.is_root = true;
-    BlockBuilder inner;
+    BlockBuilder inner{builder_->inlining};
     std::vector<bool> is_invariant;
     for (const Node* enter : frame.enters) {
       NodeState& state = states_[enter->id];
@@ -310,22 +320,24 @@ std::vector<ValueId> lower_body(BlockBuilder& builder, const FunctionBody& body,
   for (int id = 0; id < body.graph->node_count(); ++id) {
     if (has_effects(*body.graph->node(id))) targets.push_back(body.graph->node(id));
   }
-  builder.inlining.push_back(&body);
+  builder.inlining.active.push_back(&body);
   const Endpoints endpoints{feeds, body.results, targets};
   std::vector<ValueId> results = Lowering(*body.graph, endpoints, std::move(site)).run(builder, arguments);
-  builder.inlining.pop_back();
+  builder.inlining.active.pop_back();
   return results;
 }
 
 // A call that may be dead stays whole, so that none of its body runs on the branch that was not taken.
 bool Lowering::try_inline(const Node& node, const std::vector<Binding>& inputs, std::vector<Binding>& outputs) {
   if (!is_call(node) || !states_[node.id].liveness.empty()) return false;
-  if (builder_->inlining.size() >= kMaxInlineDepth || builder_->block.values.size() >= kMaxInlinedValues) return false;
+  Inlining& inlining = builder_->inlining;
+  if (inlining.active.size() >= kMaxInlineDepth) return false;
   const FunctionRef callee = functions_of(node).at(0);
   const std::shared_ptr<const FunctionBody> body = graph_.library().instantiate(callee);
-  for (const FunctionBody* active : builder_->inlining) {
+  for (const FunctionBody* active : inlining.active) {
     if (active == body.get()) return false;
   }
+  if (!inlining.budget.admits(*body)) return false;
   std::vector<ValueId> arguments;
   std::vector<DType> argument_dtypes;
   std::vector<DType> result_dtypes;
@@ -363,7 +375,8 @@ bool needs_no_kernel(std::string_view op) {
 }
 
 Block lower_graph(const Graph& graph, const Endpoints& endpoints) {
-  BlockBuilder builder;
+  Inlining inlining{ExpansionBudget(kSpareNodesInAGraph)};
+  BlockBuilder builder{inlining};
   for (const Output& feed : endpoints.feeds) builder.add_argument(feed.dtype(), false);
   const std::vector<ValueId> feeds = builder.block.arguments;
   builder.block.results = Lowering(graph, endpoints, {}).run(builder, feeds);
@@ -371,7 +384,8 @@ Block lower_graph(const Graph& graph, const Endpoints& endpoints) {
 }
 
 Block lower_function(const FunctionBody& body, const std::string& name, const std::string& device) {
-  BlockBuilder builder;
+  Inlining inlining{ExpansionBudget(kSpareNodesInAFunction)};
+  BlockBuilder builder{inlining};
   for (const Node* argument : body.arguments) builder.add_argument(argument->output_types[0].dtype, false);
   const std::vector<ValueId> arguments = builder.block.arguments;
   builder.block.results = lower_body(builder, body, arguments, {name + '/', device, true});

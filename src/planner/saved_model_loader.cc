@@ -4,9 +4,12 @@
 
 #include "base/error.h"
 #include "formats/checkpoint_index.h"
+#include "formats/checkpoint_reader.h"
 #include "formats/files.h"
+#include "graph/function.h"
 #include "graph/graph.h"
 #include "graph/graph_def.h"
+#include "planner/engine_state.h"
 
 namespace runnel {
 namespace {
@@ -51,22 +54,29 @@ LoadedModel load_saved_model(const std::string& directory, std::span<const std::
       model.info.saver && (path_exists(index_path(prefix)) || std::ranges::any_of(model.graph.nodes, is_variable));
   // The lock is recursive, and nobody else has the session yet, so its runs cannot wait on another thread.
   const std::lock_guard lock(graph->mutex());
+  LibraryTransaction functions(graph->library());
   GraphTransaction transaction(*graph);
+  std::string_view doing = "import";
   try {
     import_graph(*graph, std::move(model.graph));
+    doing = "start a session for";
     auto session = std::make_unique<Session>(graph, config);
+    doing = "restore";
     SetUp set_up(*session, timeout_ms);
     for (const Asset& asset : model.info.assets) set_up.feed(asset.tensor, asset.path);
     if (restores) {
+      CheckpointReader(prefix, session->engine().state().files).check_shards();
       SetUp restore = set_up;
       restore.feed(model.info.saver->filename_tensor, prefix);
       restore.run(model.info.saver->restore_op);
     }
+    doing = "initialise";
     if (!model.info.init_op.empty()) set_up.run(model.info.init_op);
     transaction.commit();
+    functions.commit();
     return {std::move(session), std::move(model.info), std::move(model.bytes)};
   } catch (const Error&) {
-    rethrow_with_context(cat("cannot load the SavedModel in '", directory, "'"));
+    rethrow_with_context(cat("cannot ", doing, " the model '", model.path, "'"));
   }
 }
 

@@ -17,7 +17,7 @@ struct LoadedModel {
 };
 
 // Imports the graph with these tags into `graph`, restores its variables and runs its initialiser, each run within
-// `timeout_ms`. Call it without the graph's lock. A failure takes the imported nodes back.
+// `timeout_ms`. A failure takes the imported nodes back.
 LoadedModel load_saved_model(const std::string& directory, std::span<const std::string> tags,
                              const std::shared_ptr<Graph>& graph, const SessionConfig& config, int64_t timeout_ms = 0);
 

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <unordered_map>
 
 #include "graph/function.h"
@@ -17,6 +18,11 @@ namespace {
 // A plan keeps its constants for good, so folding must not trade much memory for little time.
 constexpr size_t kMaxFoldedGrowth = size_t{1} << 20;
 constexpr size_t kMaxMergedConstantBytes = 64;
+// Every link of a folded chain is held until the block is compiled, so their sum is bounded too.
+constexpr size_t kSpareFoldedBytes = size_t{64} << 20;
+constexpr size_t kFoldedBytesPerConstantByte = 4;
+// Nodes that differ in their attributes alone are compared one by one.
+constexpr int kMaxAlikeExpressions = 16;
 
 template <class T>
 void append_bytes(std::string& key, const T* items, size_t count) {
@@ -64,6 +70,9 @@ class Simplifier {
   Simplifier(Block& block, Engine::State& engine, FrozenVariables& frozen)
       : block_(block), engine_(engine), frozen_(frozen), replacements_(block.values.size()) {
     for (ValueId id = 0; id < std::ssize(replacements_); ++id) replacements_[id] = block.constant(id) ? merged(id) : id;
+    for (const BlockValue& value : block.values) {
+      if (value.constant.has_value()) foldable_bytes_ += kFoldedBytesPerConstantByte * value.constant.byte_size();
+    }
   }
 
   bool run() {
@@ -153,6 +162,7 @@ class Simplifier {
       is_frozen |= input.is_frozen;
       if (!input.is_frozen) allowance += input.constant.byte_size();
     }
+    allowance = std::min(allowance, foldable_bytes_);
     const auto is_affordable = [&](DType dtype, const PartialShape& shape) {
       double bytes = static_cast<double>(element_size(dtype));
       for (const int64_t size : shape.dims()) bytes *= static_cast<double>(size < 0 ? 1 : size);
@@ -167,8 +177,10 @@ class Simplifier {
     for (const Tensor& output : outputs) {
       if (!output.has_value() || !is_affordable(output.dtype(), output.shape())) return false;
     }
-    for (size_t i = 0; i < outputs.size(); ++i)
+    for (size_t i = 0; i < outputs.size(); ++i) {
+      if (!outputs[i].buffer()->is_long_lived()) foldable_bytes_ -= std::min(foldable_bytes_, outputs[i].byte_size());
       define_constant(instruction.outputs[i], std::move(outputs[i]), is_frozen);
+    }
     return true;
   }
 
@@ -176,7 +188,8 @@ class Simplifier {
     std::string key = cat(instruction.op, ' ', instruction.device, ' ', instruction.inputs.size(), ' ');
     append_bytes(key, instruction.inputs.data(), instruction.inputs.size());
     append_bytes(key, instruction.guards.data(), instruction.guards.size());
-    for (auto [entry, end] = expressions_.equal_range(key); entry != end; ++entry) {
+    int alike = 0;
+    for (auto [entry, end] = expressions_.equal_range(key); entry != end; ++entry, ++alike) {
       Instruction& earlier = *entry->second;
       if (!same_meaning(earlier.attrs, instruction.attrs)) continue;
       earlier.is_root |= instruction.is_root;
@@ -184,7 +197,7 @@ class Simplifier {
         replacements_[instruction.outputs[i]] = earlier.outputs[i];
       return true;
     }
-    expressions_.emplace(std::move(key), &instruction);
+    if (alike < kMaxAlikeExpressions) expressions_.emplace(std::move(key), &instruction);
     return false;
   }
 
@@ -192,6 +205,7 @@ class Simplifier {
   Engine::State& engine_;
   FrozenVariables& frozen_;
   bool uses_shapes_ = false;
+  size_t foldable_bytes_ = kSpareFoldedBytes;
   std::unordered_map<ValueId, BlockValue> variables_;  // by handle
   std::unordered_map<std::string, ValueId> constants_;
   std::unordered_multimap<std::string, Instruction*> expressions_;

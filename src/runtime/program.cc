@@ -1,6 +1,7 @@
 #include "runtime/program.h"
 
 #include "base/error.h"
+#include "base/stack.h"
 #include "runtime/run_state.h"
 #include "runtime/step_observer.h"
 
@@ -14,6 +15,7 @@ class CallDepth {
  public:
   explicit CallDepth(int& depth) : depth_(depth) {
     if (depth_ >= kMaxCallDepth) fail(Code::kResourceExhausted, "calls are nested more than ", kMaxCallDepth, " deep");
+    require_stack_room(depth_);
     ++depth_;
   }
   CallDepth(const CallDepth&) = delete;

@@ -1,11 +1,30 @@
 #include "runtime/variants.h"
 
 #include "base/error.h"
+#include "base/stack.h"
 #include "numerics/scalar.h"
 #include "runtime/device.h"
 
 namespace runnel {
 namespace {
+
+// One level of values inside values, which a loop can nest without end.
+class Nesting {
+ public:
+  Nesting() {
+    if (depth_ >= kMaxDepth)
+      fail(Code::kResourceExhausted, "lists or optionals are nested more than ", kMaxDepth, " deep");
+    require_stack_room(depth_);
+    ++depth_;
+  }
+  Nesting(const Nesting&) = delete;
+  Nesting& operator=(const Nesting&) = delete;
+  ~Nesting() { --depth_; }
+
+ private:
+  static constexpr int kMaxDepth = 100;
+  static inline thread_local int depth_ = 0;
+};
 
 Items zeros_like(Items items) {
   for (Tensor& item : items) item = runnel::zeros_like(item);
@@ -25,6 +44,7 @@ ObjectRef with_values(const RaggedValue& ragged, Tensor values) {
 }
 
 ObjectRef zeros_like(const ObjectRef& object) {
+  const Nesting nesting;
   if (const auto* ragged = dynamic_cast<const RaggedValue*>(object.get())) {
     return with_values(*ragged, runnel::zeros_like(ragged->values));
   }
@@ -38,6 +58,7 @@ ObjectRef zeros_like(const ObjectRef& object) {
 
 ObjectRef add_objects(const ObjectRef& a, const ObjectRef& b) {
   if (!a || !b) return a ? a : b;
+  const Nesting nesting;
   const auto* list_a = dynamic_cast<const TensorList*>(a.get());
   const auto* list_b = dynamic_cast<const TensorList*>(b.get());
   if (list_a && list_b) {

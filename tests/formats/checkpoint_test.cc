@@ -66,18 +66,34 @@ TEST(Checkpoint, ReadsWhatTensorFlowWrote) {
   EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"does not fit"}, [&] { reader.read("grid", {{1, 0}, {2, 1}}); }));
 }
 
-TEST(Checkpoint, CopiesAMisalignedTensorAndMapsAnAlignedOne) {
+TEST(Checkpoint, OnRequestMapsAnAlignedTensorAndCopiesAMisalignedOne) {
+  setenv("RUNNEL_MAP_CHECKPOINTS", "1", 1);
   const Tensor copied = CheckpointReader(kRecorded).read("ramp");
   EXPECT_EQ(copied.buffer()->origin(), Buffer::Origin::kOwned);
   const ScratchDirectory directory;
   write_checkpoint(directory / "c", read_all(kRecorded));
   const Tensor mapped = CheckpointReader(directory / "c").read("ramp");
   EXPECT_EQ(mapped.buffer()->origin(), Buffer::Origin::kMapped);
+  setenv("RUNNEL_MAP_CHECKPOINTS", "yes", 1);
+  EXPECT_TRUE(fails_with(Code::kInvalidArgument, {"use 0 or 1"}, [&] { read_all(kRecorded); }));
+  unsetenv("RUNNEL_MAP_CHECKPOINTS");
   // The view outlasts its reader, its pages and its file.
   write_checkpoint(directory / "c", {{"ramp", Tensor::zeros(DType::kFloat, {4096}), {}}});
   mapped.buffer()->release_pages();
   EXPECT_EQ(mapped, ramp(DType::kFloat, {1024}));
   EXPECT_EQ(copied, mapped);
+}
+
+TEST(Checkpoint, MapsOnlyALargeShardUnlessToldOtherwise) {
+  const ScratchDirectory directory;
+  write_checkpoint(directory / "small", {{"v", Tensor::zeros(DType::kInt8, {1 << 20}), {}}});
+  write_checkpoint(directory / "large", {{"v", Tensor::zeros(DType::kInt8, {17 << 20}), {}}});
+  const auto origin = [&](const char* name) { return CheckpointReader(directory / name).read("v").buffer()->origin(); };
+  EXPECT_EQ(origin("small"), Buffer::Origin::kOwned);
+  EXPECT_EQ(origin("large"), Buffer::Origin::kMapped);
+  setenv("RUNNEL_MAP_CHECKPOINTS", "0", 1);
+  EXPECT_EQ(origin("large"), Buffer::Origin::kOwned);
+  unsetenv("RUNNEL_MAP_CHECKPOINTS");
 }
 
 TEST(Checkpoint, RefusesTruncationsAndFlippedBytes) {
@@ -105,6 +121,36 @@ TEST(Checkpoint, RefusesTruncationsAndFlippedBytes) {
   }
   discard(directory / "c.data-00000-of-00001");
   EXPECT_TRUE(fails_with(Code::kNotFound, {"c.data-00000-of-00001"}, [&] { read_all(directory / "c"); }));
+}
+
+TEST(Checkpoint, DeclaredSizesMustBeBackedByTheFile) {
+  const ScratchDirectory directory;
+  const std::string prefix = directory / "c";
+  write_file(shard_path(prefix, 0, 1), std::string(64, 'x'));
+  const auto is_refused = [&](const CheckpointIndex& index, std::string_view cause) {
+    write_file(index_path(prefix), serialize_checkpoint_index(index));
+    return fails_with(Code::kDataLoss, {prefix, cause}, [&] { read_all(prefix); });
+  };
+  const int64_t huge = int64_t{1} << 40;
+  const CheckpointEntry small{.dtype = DType::kInt8, .shape = {8}, .size = 8};
+  const CheckpointEntry large{.dtype = DType::kInt8, .shape = {huge}, .size = huge};
+  EXPECT_TRUE(is_refused({1, {{"a", large}}}, "cut short"));
+  EXPECT_TRUE(is_refused({1, {{"a", {.dtype = DType::kInt8, .shape = {huge}, .size = 8}}}}, "wrong for"));
+  EXPECT_TRUE(is_refused({1, {{"a", {.dtype = DType::kString, .shape = {huge}, .size = 8}}}}, "wrong for"));
+  EXPECT_TRUE(is_refused({1, {{"a", small}, {"b", small}}}, "share their bytes"));
+
+  const TensorSlice head{{0}, {huge}};
+  const TensorSlice tail{{huge}, {8}};
+  const auto sliced = [](int64_t length, const std::vector<TensorSlice>& slices) {
+    return CheckpointEntry{.dtype = DType::kInt8, .shape = {length}, .slices = slices};
+  };
+  CheckpointEntry far = large;
+  far.offset = 8;
+  EXPECT_TRUE(is_refused(
+      {1, {{"a", sliced(huge + 8, {head, tail})}, {slice_key("a", head), far}, {slice_key("a", tail), small}}},
+      "cut short"));
+  const TensorSlice half{{0}, {8}};
+  EXPECT_TRUE(is_refused({1, {{"a", sliced(16, {half, half})}, {slice_key("a", half), small}}}, "do not make up"));
 }
 
 TEST(Checkpoint, TheSameTensorsGiveTheSameFiles) {

@@ -78,7 +78,7 @@ TEST(LoadSavedModel, NamesTheFileAtFaultAndLeavesTheGraphEmpty) {
     EXPECT_TRUE(fails_with(Code::kNotFound, {file}, load_it));
     EXPECT_EQ(graph->node_count(), 0);
   }
-  EXPECT_TRUE(fails_with(Code::kNotFound, {"'data/absent' does not exist"}, [] { load("data/absent"); }));
+  EXPECT_TRUE(fails_with(Code::kNotFound, {"'data/absent'", "does not exist"}, [] { load("data/absent"); }));
 }
 
 TEST(SaveSavedModel, KeepsBothKindsOfVariableAndAMutableTable) {

@@ -4,6 +4,7 @@
 #include "base/number_text.h"
 #include "formats/file_access.h"
 #include "formats/files.h"
+#include "formats/mistaken_files.h"
 #include "runtime/builtin_table.h"
 #include "runtime/lookup_table.h"
 #include "runtime/resource_name.h"
@@ -92,6 +93,7 @@ class InitializeFromText final : public Operation {
     if (table.is_initialized()) return;
     const std::string path(call.inputs[1].to_string());
     files_.check_read(path);
+    refuse_lfs_pointer(path);  // which would pass for a vocabulary of three words
     std::string text = read_file(path);
     std::erase(text, '\r');
     try {
