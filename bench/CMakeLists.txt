@@ -4,3 +4,7 @@ add_executable(products_benchmark products_benchmark.cc)
 target_link_libraries(products_benchmark PRIVATE runnel_planner benchmark::benchmark)
 target_compile_definitions(products_benchmark PRIVATE BUILT_PLUGIN_DIR="$<TARGET_FILE_DIR:runnel_cpu>")
 add_dependencies(products_benchmark runnel_cpu)
+
+add_executable(graph_scale_benchmark graph_scale_benchmark.cc)
+target_link_libraries(graph_scale_benchmark PRIVATE Runnel::tensorflow)
+add_dependencies(graph_scale_benchmark runnel_cpu)
