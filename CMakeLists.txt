@@ -8,6 +8,7 @@ set(RUNNEL_CUDA AUTO CACHE STRING "Build the CUDA plug-in: AUTO, ON or OFF")
 set_property(CACHE RUNNEL_CUDA PROPERTY STRINGS AUTO ON OFF)
 option(RUNNEL_WERROR "Treat compiler warnings as errors" OFF)
 option(RUNNEL_BENCHMARKS "Build the kernel benchmarks; needs Google Benchmark" OFF)
+set(RUNNEL_SANITIZE "" CACHE STRING "The list for -fsanitize; see CMakePresets.json")
 option(BUILD_TESTING "Build the test suite" ON)
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

@@ -27,6 +27,11 @@ add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${RUNNEL_HOST_FLAGS}>")
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>")
 add_link_options(LINKER:--gc-sections)
 
+if(RUNNEL_SANITIZE)
+  add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${RUNNEL_SANITIZE};-fno-sanitize-recover=all;-g1>")
+  add_link_options(-fsanitize=${RUNNEL_SANITIZE})
+endif()
+
 # Sets `variable` to the sources in and below a directory.
 function(runnel_sources variable directory)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${directory}/*.cc)

@@ -2,6 +2,11 @@ runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
 runnel_plugin(runnel_cpu ${sources})
 target_link_libraries(runnel_cpu PRIVATE Eigen3::Eigen PkgConfig::Highway PkgConfig::RE2 PNG::PNG JPEG::JPEG)
 
+if(RUNNEL_SANITIZE)
+  # The optimiser does not finish on the unrolled product loops once every access in them is checked.
+  target_compile_options(runnel_cpu PRIVATE -O0)
+endif()
+
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   # Three builds of each hot loop: the fallback, AVX2 and AVX-512, whatever -march the user adds.
   target_compile_definitions(runnel_cpu PRIVATE
