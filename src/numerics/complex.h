@@ -148,7 +148,8 @@ RUNNEL_FUNCTION Complex128 complex_sigmoid(Complex128 z) {
 
 RUNNEL_FUNCTION Complex128 complex_sinh(Complex128 z) {
   const auto [sine, cosine] = sincos(z.im);
-  return {sinh(z.re) * cosine, scaled(cosh(z.re), sine)};
+  // Not `scaled`, which would pass on the sign of a NaN from cosh, and that differs between devices.
+  return {sinh(z.re) * cosine, sine == 0 ? sine : cosh(z.re) * sine};
 }
 
 RUNNEL_FUNCTION Complex128 complex_cosh(Complex128 z) {

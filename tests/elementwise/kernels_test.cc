@@ -126,6 +126,12 @@ TEST_P(Elementwise, NansSpreadAndHaveOnePattern) {
   EXPECT_EQ(run("Relu6", {inputs[0]}), f32({kNan, 1, 6}));
 }
 
+TEST_P(Elementwise, ComplexFunctionsKeepAZeroBesideANan) {
+  const auto pair = [](const std::vector<double>& parts) { return tensor(DType::kComplex128, {2}, parts); };
+  EXPECT_EQ(run("Sinh", {pair({kNan, 0, -kNan, 0})}), pair({kNan, 0, kNan, 0}));
+  EXPECT_EQ(run("Cos", {pair({0, kNan, 0, -kNan})}), pair({kNan, -0.0, kNan, 0}));
+}
+
 TEST_P(Elementwise, GuardedOpsGiveZeroWhateverTheOtherOperand) {
   const Tensor zeros = f32({0, 0, 0});
   const Tensor wild = f32({0, kInf, kNan});
