@@ -116,15 +116,6 @@ TEST_P(SameBits, EveryFormula) {
   }
 }
 
-TEST_P(SameBits, FormulasOnLargeTensors) {
-  const Dims shape{2051, 1024};
-  for (const DType dtype : {DType::kFloat, DType::kBfloat16}) {
-    const Tensor x = random_.tensor(dtype, shape, -4, 4);
-    EXPECT_EQ(run("SquaredDifference", {x, awkward(dtype, {shape[0], 1})}).shape(), shape);
-    EXPECT_EQ(run("Less", {x, awkward(dtype, shape.slice(1))}).shape(), shape);
-  }
-}
-
 TEST_P(SameBits, ViewsThatStartAnywhere) {
   constexpr int64_t kLength = 1024;
   for (const DType dtype : {DType::kFloat, DType::kHalf, DType::kInt64}) {

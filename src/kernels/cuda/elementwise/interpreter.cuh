@@ -82,16 +82,16 @@ __device__ __forceinline__ void rotate(V (&values)[kSize]) {
 }
 
 // Blocks on a multiprocessor. Left to choose, the compiler allows more of them, and spills registers for it.
-template <Repertoire kRepertoire, int kPacks>
-inline constexpr int kLeastBlocks = kRepertoire == Repertoire::kCommon&& kPacks == 2 ? 6 : 4;
+template <Repertoire kRepertoire>
+inline constexpr int kLeastBlocks = kRepertoire == Repertoire::kCommon ? 6 : 4;
 
 // Only the output's NaNs are made canonical, since no formula gives a number that depends on a NaN's bits.
-template <class V, Repertoire kRepertoire, int kPacks>
-__global__ void __launch_bounds__(kTileThreads, kLeastBlocks<kRepertoire, kPacks>)
+template <class V, Repertoire kRepertoire>
+__global__ void __launch_bounds__(kTileThreads, kLeastBlocks<kRepertoire>)
     interpret(const __grid_constant__ Arguments arguments) {
-  constexpr int kSize = Tile<V, kPacks>::kSize;
+  constexpr int kSize = Tile<V>::kSize;
   constexpr int kKept = kRepertoire == Repertoire::kCommon ? kKeptResults : 0;
-  const Tile<V, kPacks> tile(arguments.space);
+  const Tile<V> tile(arguments.space);
   if (arguments.guard.failed()) return;
   V x[kSize] = {};
   V kept[kKeptResults][kSize] = {};
@@ -141,7 +141,7 @@ __global__ void __launch_bounds__(kTileThreads, kLeastBlocks<kRepertoire, kPacks
 }  // namespace interpreter
 
 // An Interpreter for programs whose dtype is computed as V.
-template <class V, interpreter::Repertoire kRepertoire = interpreter::Repertoire::kRest, int kPacks = 2>
+template <class V, interpreter::Repertoire kRepertoire = interpreter::Repertoire::kRest>
 void interpret_as(const KernelContext& context, const Program& program, RunGuard guard,
                   const MutableTensorView& output) {
   const MapLayout layout(output.shape(), {program.shapes, static_cast<size_t>(program.input_count)});
@@ -150,12 +150,12 @@ void interpret_as(const KernelContext& context, const Program& program, RunGuard
                                    program.dtype,
                                    output.dtype() == DType::kBool,
                                    program.step_count,
-                                   Tile<V, kPacks>::space(layout, output.size())};
+                                   Tile<V>::space(layout, output.size())};
   for (int i = 0; i < program.step_count; ++i) arguments.steps[i] = program.steps[i];
   for (int i = 0; i < program.input_count; ++i) {
-    arguments.inputs[i] = Tile<V, kPacks>::operand(layout, output.size(), i, program.inputs[i], program.dtype);
+    arguments.inputs[i] = Tile<V>::operand(layout, output.size(), i, program.inputs[i], program.dtype);
   }
-  launch(context, interpreter::interpret<V, kRepertoire, kPacks>, Tile<V, kPacks>::grid(output.size()), arguments);
+  launch(context, interpreter::interpret<V, kRepertoire>, Tile<V>::grid(output.size()), arguments);
 }
 
 }  // namespace runnel::cuda

@@ -26,9 +26,11 @@ struct TileSpace {
 };
 
 // For elements that are computed as V.
-template <class V, int kPacks = 2>
+template <class V>
 class Tile {
  public:
+  // Four packs take so many registers that they are no faster.
+  static constexpr int kPacks = 2;
   static constexpr int kLanes = kPackSize<V> < 4 ? kPackSize<V> : 4;
   static constexpr int kSize = kPacks * kLanes;
 
