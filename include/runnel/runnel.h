@@ -57,6 +57,34 @@ TF_CAPI_EXPORT const RN_Signature* RN_SessionSignatures(const TF_Session* sessio
 /* If there is none of that name, returns null with TF_NOT_FOUND and a message that lists those there are. */
 TF_CAPI_EXPORT const RN_Signature* RN_SessionSignature(const TF_Session* session, const char* name, TF_Status* status);
 
+/* Calls `visitor` with the tags of each graph in a SavedModel. They are valid during the call. */
+TF_CAPI_EXPORT void RN_VisitSavedModelTags(const char* export_dir,
+                                           void (*visitor)(void* user, const char* const* tags, int num_tags),
+                                           void* user, TF_Status* status);
+
+/* What a SavedModel says about its graph. */
+typedef struct RN_ImportedModel {
+  const RN_Signature* signatures;
+  int num_signatures;
+  TF_Operation* restore;     /* reads the variables when the model is loaded; may be null */
+  TF_Operation* initializer; /* runs after that; may be null */
+} RN_ImportedModel;
+
+/* Adds a SavedModel's nodes to `graph`, for inspection. It runs nothing and reads no variable, so it also succeeds on a
+ * model with ops that this library lacks. */
+TF_CAPI_EXPORT RN_ImportedModel* RN_ImportSavedModel(TF_Graph* graph, const char* export_dir, const char* const* tags,
+                                                     int num_tags, TF_Status* status);
+TF_CAPI_EXPORT void RN_DeleteImportedModel(RN_ImportedModel* model);
+
+/* The name of a function that an operation runs (a callee, a branch, a loop's body or condition), counting from 0. Null
+ * past the last, or if the graph lacks that function. */
+TF_CAPI_EXPORT const char* RN_OperationFunctionName(TF_Operation* oper, int index);
+/* A copy of that function's body, in which each argument is an `_Arg` node; TF_OUT_OF_RANGE past the last. `graph` is
+ * the operation's. Delete the result with TF_DeleteGraph. */
+TF_CAPI_EXPORT TF_Graph* RN_OperationFunctionBody(TF_Graph* graph, TF_Operation* oper, int index, TF_Status* status);
+/* Whether this library has the operation's op, with a kernel for its types. The functions that it runs do not count. */
+TF_CAPI_EXPORT unsigned char RN_OperationIsSupported(TF_Operation* oper, TF_Status* status);
+
 /* Writes the session's graph, variables and tables as a SavedModel. The same state gives the same bytes, and a failure
  * or a kill leaves an earlier model in `export_dir` whole. No run may change a variable meanwhile.
  *

@@ -33,6 +33,30 @@ std::string find_model_file(const std::string& directory) {
   fail(Code::kNotFound, "cannot load a SavedModel from '", directory, "': ", explain_not_a_model(directory));
 }
 
+// Gives `parse` the path of the model's file and its contents in the wire format, and names the file in errors.
+template <class Parse>
+auto parse_model_file(const std::string& directory, const Parse& parse) {
+  const std::string path = find_model_file(directory);
+  const RegularFile file(path);
+  std::string contents;
+  try {
+    require(file.size() <= INT_MAX, "it is larger than the limit of 2 GiB");
+    contents = file.read_all();
+    if (path.ends_with("txt")) contents = saved_model_from_text(contents);
+    return parse(path, contents);
+  } catch (const Error& error) {
+    const Code code = error.code() == Code::kInvalidArgument ? Code::kDataLoss : error.code();
+    const std::string foreign = code == Code::kDataLoss ? explain_foreign_bytes(contents) : "";
+    fail(code, "cannot load '", path, "': ", foreign.empty() ? error.message() : foreign);
+  }
+}
+
+std::vector<std::string_view> meta_graphs_of(std::string_view model) {
+  std::vector<std::string_view> meta_graphs = find_fields(model, wire::SavedModel::kMetaGraphsFieldNumber);
+  std::erase_if(meta_graphs, [](auto bytes) { return find_fields(bytes, MetaGraphDef::kGraphDefFieldNumber).empty(); });
+  return meta_graphs;
+}
+
 std::vector<std::string> tags_of(std::string_view meta_graph) {
   const auto tags = find_fields(find_field(meta_graph, MetaGraphDef::kMetaInfoDefFieldNumber),
                                 MetaGraphDef::MetaInfoDef::kTagsFieldNumber);
@@ -42,8 +66,7 @@ std::vector<std::string> tags_of(std::string_view meta_graph) {
 std::string_view graph_with_tags(std::string_view model, std::span<const std::string> tags) {
   const std::set<std::string> wanted(tags.begin(), tags.end());
   std::vector<std::string> others;
-  for (const std::string_view meta_graph : find_fields(model, wire::SavedModel::kMetaGraphsFieldNumber)) {
-    if (find_fields(meta_graph, MetaGraphDef::kGraphDefFieldNumber).empty()) continue;
+  for (const std::string_view meta_graph : meta_graphs_of(model)) {
     const std::vector<std::string> found = tags_of(meta_graph);
     if (std::set(found.begin(), found.end()) == wanted) return meta_graph;
     others.push_back(cat('{', join(found), '}'));
@@ -197,13 +220,7 @@ ModelInfo parse_model_info(std::string_view meta_graph) {
 }
 
 MetaGraph read_meta_graph(const std::string& directory, std::span<const std::string> tags) {
-  const std::string path = find_model_file(directory);
-  const RegularFile file(path);
-  std::string contents;
-  try {
-    require(file.size() <= INT_MAX, "it is larger than the limit of 2 GiB");
-    contents = file.read_all();
-    if (path.ends_with("txt")) contents = saved_model_from_text(contents);
+  return parse_model_file(directory, [&](const std::string& path, std::string& contents) {
     const std::string_view bytes = graph_with_tags(contents, tags);
     MetaGraph model{parse_model_info(bytes), parse_graph_def(find_field(bytes, MetaGraphDef::kGraphDefFieldNumber)),
                     path};
@@ -211,11 +228,15 @@ MetaGraph read_meta_graph(const std::string& directory, std::span<const std::str
     contents.erase(0, bytes.data() - contents.data()).resize(bytes.size());
     model.bytes = std::move(contents);
     return model;
-  } catch (const Error& error) {
-    const Code code = error.code() == Code::kInvalidArgument ? Code::kDataLoss : error.code();
-    const std::string foreign = code == Code::kDataLoss ? explain_foreign_bytes(contents) : "";
-    fail(code, "cannot load '", path, "': ", foreign.empty() ? error.message() : foreign);
-  }
+  });
+}
+
+std::vector<std::vector<std::string>> read_tag_sets(const std::string& directory) {
+  return parse_model_file(directory, [](const std::string& /*path*/, std::string_view contents) {
+    std::vector<std::vector<std::string>> sets;
+    for (const std::string_view meta_graph : meta_graphs_of(contents)) sets.push_back(tags_of(meta_graph));
+    return sets;
+  });
 }
 
 std::string serialize_saved_model(const ModelInfo& info, const GraphDef& graph,

@@ -62,6 +62,9 @@ struct MetaGraph {
 // has the tags, NOT_FOUND lists those there are.
 MetaGraph read_meta_graph(const std::string& directory, std::span<const std::string> tags);
 
+// The tags of each graph.
+std::vector<std::vector<std::string>> read_tag_sets(const std::string& directory);
+
 // Reads a MetaGraphDef without its graph. The assets' paths stay empty.
 ModelInfo parse_model_info(std::string_view meta_graph);
 
