@@ -9,6 +9,7 @@ install(TARGETS tensorflow EXPORT Runnel INCLUDES DESTINATION "${CMAKE_INSTALL_I
 install(TARGETS tensorflow_framework runnel)
 install(DIRECTORY include/ DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(FILES LICENSE DESTINATION "${CMAKE_INSTALL_DATAROOTDIR}/doc/runnel")
+install(FILES docs/runnel.1 DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
 
 # The package has no dependencies of its own to find, so its exported targets are the whole of it.
 set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/Runnel")

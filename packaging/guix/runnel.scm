@@ -59,7 +59,8 @@
                         (string-append #$output "/lib")
                         (string-append #$output "/include"))))))))
     (native-inputs (list googletest pkg-config protobuf))
-    (inputs (list cli11 eigen google-highway libjpeg-turbo libpng protobuf re2))
+    (inputs (list cli11 eigen google-highway libjpeg-turbo libpng nlohmann-json
+                  protobuf re2))
     (home-page #f)
     (synopsis "Reproducible implementation of the TensorFlow C API")
     (description

@@ -11,6 +11,7 @@
   libhwy,
   libjpeg,
   libpng,
+  nlohmann_json,
   protobuf,
   re2,
   cudaPackages,
@@ -55,6 +56,7 @@ effectiveStdenv.mkDerivation {
     libhwy
     libjpeg
     libpng
+    nlohmann_json
     protobuf
     re2
   ]

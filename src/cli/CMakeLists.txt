@@ -1,9 +1,27 @@
 # The command sees the library as any client does: through the public headers alone.
-runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
-add_executable(runnel ${sources})
-target_link_libraries(runnel PRIVATE Runnel::tensorflow CLI11::CLI11)
+
 # Its time goes to the library, so it is built for size.
-target_compile_options(runnel PRIVATE $<$<CONFIG:Release>:-Os>)
-add_dependencies(runnel runnel_cpu)
-set_property(SOURCE selfcheck_command.cc PROPERTY COMPILE_DEFINITIONS
+add_compile_options($<$<CONFIG:Release>:-Os>)
+
+# The file formats, apart from the rest so that tests and fuzzers can give them bytes.
+runnel_sources(data_sources ${CMAKE_CURRENT_SOURCE_DIR}/data)
+runnel_sources(support_sources ${CMAKE_CURRENT_SOURCE_DIR}/support)
+add_library(runnel_cli_data STATIC ${data_sources} ${support_sources})
+target_include_directories(runnel_cli_data PUBLIC ${PROJECT_SOURCE_DIR}/src)
+target_link_libraries(runnel_cli_data PUBLIC Runnel::tensorflow PRIVATE nlohmann_json::nlohmann_json)
+
+# These two get the headers, but not the library.
+add_library(runnel_cli_protocol STATIC worker/protocol.cc)
+target_include_directories(runnel_cli_protocol PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
+add_executable(runnel-worker worker/main.cc worker/library.cc)
+target_link_libraries(runnel-worker PRIVATE runnel_cli_protocol ${CMAKE_DL_LIBS})
+set_target_properties(runnel-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/runnel)
+install(TARGETS runnel-worker RUNTIME DESTINATION ${CMAKE_INSTALL_LIBDIR}/runnel)
+
+runnel_sources(command_sources ${CMAKE_CURRENT_SOURCE_DIR}/commands)
+runnel_sources(model_sources ${CMAKE_CURRENT_SOURCE_DIR}/model)
+add_executable(runnel main.cc ${command_sources} ${model_sources})
+target_link_libraries(runnel PRIVATE runnel_cli_data runnel_cli_protocol CLI11::CLI11 ${CMAKE_DL_LIBS})
+add_dependencies(runnel runnel_cpu runnel-worker)
+set_property(SOURCE commands/selfcheck.cc PROPERTY COMPILE_DEFINITIONS
              RUNNEL_BUILT_WITH_CUDA=$<TARGET_EXISTS:runnel_cuda>)

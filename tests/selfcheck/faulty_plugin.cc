@@ -16,11 +16,14 @@
 
   const std::string_view fault = std::getenv("FAULT");
   if (fault == "release") ++table.abi_version;
+  const bool swaps_softmax = fault == "portable" && fault == table.variant;
   for (RnKernelRow& row : rows) {
     const std::string_view op = row.op;
     if (fault == "kernel" && op == "MaxPoolGrad") row.op = "Absent";
     if (fault == "bits" && op == "AssignAddVariableOp") row.op = "AssignSubVariableOp";
     if (fault == "bits" && op == "AssignSubVariableOp") row.op = "AssignAddVariableOp";
+    if (swaps_softmax && op == "Softmax") row.op = "LogSoftmax";
+    if (swaps_softmax && op == "LogSoftmax") row.op = "Softmax";
   }
   return &table;
 }

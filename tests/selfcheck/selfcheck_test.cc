@@ -82,6 +82,14 @@ TEST_F(Selfcheck, SaysWhyThereIsNoGpu) {
   EXPECT_TRUE(out.ends_with("\"failures\": []}\n")) << out;
 }
 
+TEST_F(Selfcheck, SaysThatADriverIsTooOld) {
+  if (!fs::exists(directory / "librunnel_cuda.so")) GTEST_SKIP() << "built without CUDA";
+  fs::copy_file(build / "lib/libold_driver.so", directory / "libcuda.so.1");
+  EXPECT_EQ(selfcheck("LD_LIBRARY_PATH=.:$LD_LIBRARY_PATH"), 0) << out;
+  EXPECT_CONTAINS(out, "GPU: none, so the CPU serves (");
+  EXPECT_CONTAINS(out, "the NVIDIA driver supports CUDA 11.0");
+}
+
 TEST_F(Selfcheck, EscapesJson) {
   EXPECT_EQ(selfcheck("RUNNEL_PLUGIN_DIR='a\"b\\c\n'", "--json"), 1);
   EXPECT_CONTAINS(out, "a\\u0022b\\u005cc\\u000a/librunnel_cpu.so");

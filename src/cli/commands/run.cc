@@ -1,0 +1,113 @@
+// `runnel run`: one run of a model.
+#include <cctype>
+#include <filesystem>
+
+#include "cli/commands/commands.h"
+#include "cli/data/element_type.h"
+#include "cli/data/npy.h"
+#include "cli/data/tensor_text.h"
+#include "cli/model/jobs.h"
+#include "cli/support/files.h"
+#include "cli/support/json_text.h"
+#include "cli/support/terminal.h"
+
+namespace runnel::cli {
+namespace {
+
+struct Result {
+  TensorSpec spec;
+  Tensor value;
+  std::string file;  // empty unless it is saved
+};
+
+// A SavedModel brings its nodes anew, so it is loaded into a graph of its own.
+std::pair<Graph, Session> open_session(const ModelFile& file, const SessionSettings& settings) {
+  const auto options = settings.session_options(file.folder());
+  if (!file.is_saved_model)
+    return {file.graph, Session(detail::checked(TF_NewSession, file.graph.get(), options.get()))};
+  const Graph graph;
+  return {graph, Session(detail::checked(TF_LoadSessionFromSavedModel, options.get(), nullptr, file.path.c_str(),
+                                         detail::c_strings(file.tags).data(), detail::count(file.tags), graph.get(),
+                                         nullptr))};
+}
+
+std::vector<Result> compute(const CallableModel& model, std::vector<Feed> feeds, const SessionSettings& settings) {
+  const Progress progress("running " + model.title());
+  const auto [graph, session] = open_session(model.file, settings);
+  for (const std::string& name : model.initializers) session.run({}, {}, {graph.operation(name)});
+  for (Feed& feed : feeds) feed.output = graph.output(tensor_name(feed.output));
+  std::vector<TF_Output> fetches;
+  for (const Port& output : model.entry.outputs) fetches.push_back(graph.output(tensor_name(output.output)));
+  std::vector<Operation> targets;
+  for (const std::string& name : model.targets) targets.push_back(graph.operation(name));
+
+  std::vector<Result> results;
+  for (const Tensor& value : session.run(feeds, fetches, targets)) {
+    results.push_back({{model.entry.outputs[results.size()].name, value.dtype(), value.shape()}, value});
+  }
+  return results;
+}
+
+// A model chooses its outputs' names, so none may lead out of the directory or overwrite another's file.
+std::string file_name(std::string name, std::set<std::string>& taken) {
+  for (char& c : name) {
+    if (!std::isalnum(static_cast<unsigned char>(c)) && c != '-' && c != '.') c = '_';
+  }
+  while (!taken.insert(name).second) name += '_';
+  return name + ".npy";
+}
+
+void create_directory(const std::string& path) {
+  std::error_code error;
+  std::filesystem::create_directories(path, error);
+  if (error) throw std::system_error(error, "cannot create the directory '" + path + "'");
+}
+
+void save(std::vector<Result>& results, const std::string& directory) {
+  std::set<std::string> taken;
+  for (Result& result : results) {
+    result.file = std::filesystem::path(directory) / file_name(result.spec.name, taken);
+    write_file(result.file, encode_npy(result.value));
+  }
+}
+
+std::string result_json(const Result& result) {
+  JsonFields fields = spec_fields(result.spec);
+  if (result.file.empty()) {
+    fields.emplace_back("values", tensor_json(result.value));
+  } else {
+    fields.emplace_back("file", json_string(result.file));
+  }
+  return json_object(fields);
+}
+
+std::string results_json(const std::vector<Result>& results) {
+  std::vector<PlainTensor> values;
+  for (const Result& result : results) values.push_back(to_plain(result.value));
+  return json_object(
+      {{"outputs", json_array(results, result_json)}, {"digest", json_string(hexadecimal(digest_of(values)))}});
+}
+
+}  // namespace
+
+void run_command(const RunOptions& options) {
+  const CallableModel model = choose_call(read_model_file(options.model), options.model);
+  const std::vector<Feed> feeds = make_feeds(model, options.inputs);
+  const bool saves = !options.save_directory.empty();
+  if (saves) create_directory(options.save_directory);
+  std::vector<Result> results;
+  try {
+    results = compute(model, feeds, options.session);
+  } catch (const Error& error) {
+    throw std::runtime_error(error.what() + model.advice_on(error.code()));
+  }
+  if (saves) save(results, options.save_directory);
+
+  if (options.as_json) return print_line(results_json(results));
+  for (const auto& [spec, value, file] : results) {
+    print(spec.description() +
+          (saves ? " -> " + printable(file) + "\n" : "\n" + tensor_text(value, options.print_all)));
+  }
+}
+
+}  // namespace runnel::cli

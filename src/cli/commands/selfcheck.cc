@@ -1,0 +1,145 @@
+// `runnel selfcheck`: whether this installation computes the bits that every installation must.
+#include <cstdlib>
+
+#include "cli/commands/commands.h"
+#include "cli/commands/exercises.h"
+#include "cli/support/json_text.h"
+#include "cli/support/terminal.h"
+
+namespace runnel::cli {
+namespace {
+
+// An installation that was built with the CUDA plug-in is incomplete without it, even where there is no card.
+constexpr bool kBuiltWithCuda = RUNNEL_BUILT_WITH_CUDA;
+constexpr int kThreadCounts[] = {1, 3};
+
+struct PluginReport {
+  std::string device_type;
+  std::string path;  // empty if it is not loaded
+  std::string error;
+};
+
+struct CheckReport {
+  std::string device;
+  std::string name;
+  std::string digest;  // empty if it did not run to the end
+  std::string expected;
+  std::string error;
+};
+
+struct Report {
+  std::vector<PluginReport> plugins;
+  std::string cpu_target;
+  Gpus gpus;
+  std::vector<CheckReport> checks;
+  std::vector<std::string> failures;
+};
+
+bool inspect_plugin(Report& report, const char* device_type, bool is_required) {
+  PluginReport& plugin = report.plugins.emplace_back(PluginReport{device_type});
+  try {
+    plugin.path = detail::checked(RN_PluginPath, device_type);
+  } catch (const Error& error) {
+    const bool is_failure = is_required || error.code() != TF_NOT_FOUND;
+    plugin.error = is_failure ? error.what() : "not part of this installation";
+    if (is_failure) report.failures.push_back(plugin.error);
+  }
+  return plugin.error.empty();
+}
+
+void run_check(Report& report, const Exercise& exercise, const std::string& device) {
+  const Progress progress("checking " + exercise.name + " on " + device);
+  CheckReport& check =
+      report.checks.emplace_back(CheckReport{device, exercise.name, "", hexadecimal(exercise.expected_digest)});
+  try {
+    for (const int threads : kThreadCounts) {
+      check.digest = hexadecimal(run_exercise(exercise, "/device:" + device, threads));
+      if (check.digest == check.expected) continue;
+      check.error = "the digest is " + check.digest + " instead of " + check.expected + ", at " +
+                    std::to_string(threads) + " thread(s)";
+      break;
+    }
+  } catch (const Error& error) {
+    check.digest.clear();
+    check.error = error.what();
+  }
+  if (!check.error.empty()) report.failures.push_back(check.name + " on " + device + ": " + check.error);
+}
+
+Report make_report() {
+  Report report;
+  const bool can_compute = inspect_plugin(report, "CPU", true);
+  inspect_plugin(report, "GPU", kBuiltWithCuda);
+  report.gpus = find_gpus();
+  if (!can_compute) return report;
+
+  report.cpu_target = detail::checked(RN_CpuTarget);
+  std::vector<std::string> devices = {"CPU:0"};
+  for (size_t i = 0; i < report.gpus.models.size(); ++i) devices.push_back("GPU:" + std::to_string(i));
+  const std::vector<Exercise> exercises = make_exercises();
+  for (const std::string& device : devices) {
+    for (const Exercise& exercise : exercises) run_check(report, exercise, device);
+  }
+  return report;
+}
+
+void print_text(const Report& report) {
+  print_line(std::string("runnel ") + RN_Version() + " (TensorFlow C API " + TF_Version() + ")");
+  for (const auto& [device_type, path, error] : report.plugins) {
+    print_line(device_type + " plug-in: " + printable(error.empty() ? path : error));
+  }
+  if (!report.cpu_target.empty()) print_line("CPU target: " + report.cpu_target);
+  const auto& [models, why_none] = report.gpus;
+  if (models.empty()) print_line("GPU: none, so the CPU serves (" + printable(why_none) + ")");
+  for (size_t i = 0; i < models.size(); ++i) print_line("GPU " + std::to_string(i) + ": " + models[i]);
+  Table table("ll");
+  for (const CheckReport& check : report.checks) {
+    const bool passed = check.error.empty();
+    table.add(
+        {(passed ? "ok     " : "FAILED ") + check.device + " " + check.name, passed ? check.digest : check.error});
+  }
+  print(table.text());
+  print_line(report.failures.empty() ? "The installation works." : "The installation is faulty.");
+}
+
+std::string plugin_json(const PluginReport& plugin) {
+  return json_object({{"device_type", json_optional(plugin.device_type)},
+                      {"path", json_optional(plugin.path)},
+                      {"error", json_optional(plugin.error)}});
+}
+
+std::string check_json(const CheckReport& check) {
+  return json_object({{"device", json_optional(check.device)},
+                      {"name", json_optional(check.name)},
+                      {"digest", json_optional(check.digest)},
+                      {"expected", json_optional(check.expected)},
+                      {"error", json_optional(check.error)}});
+}
+
+std::string report_json(const Report& report) {
+  return json_object({{"ok", json_bool(report.failures.empty())},
+                      {"version", json_optional(RN_Version())},
+                      {"api_level", json_optional(TF_Version())},
+                      {"plugins", json_array(report.plugins, plugin_json)},
+                      {"cpu_target", json_optional(report.cpu_target)},
+                      {"gpus", json_array(report.gpus.models, json_string)},
+                      {"why_no_gpu", json_optional(report.gpus.why_none)},
+                      {"checks", json_array(report.checks, check_json)},
+                      {"failures", json_array(report.failures, json_string)}});
+}
+
+}  // namespace
+
+void selfcheck_command(const SelfcheckOptions& options) {
+  // Only in this mode do a card's products have the CPU's bits, which the digests record.
+  setenv("RUNNEL_CUDA_MATH", "portable", 1);
+  const Report report = make_report();
+  if (options.as_json) {
+    print_line(report_json(report));
+  } else {
+    print_text(report);
+  }
+  if (!report.failures.empty()) throw std::runtime_error(report.failures.front());
+}
+
+}  // namespace runnel::cli
