@@ -13,6 +13,7 @@ from torch.nn import functional
 
 FLOAT = torch.float32
 EPSILON = 1e-3
+TOKENS = 128
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"Relu": functional.relu, "Relu6": functional.relu6}
 
 
@@ -170,19 +171,20 @@ class Attention(Layer):
         return self.outward(functional.scaled_dot_product_attention(*parts).transpose(1, 2).flatten(2))
 
     def add_to(self, graph: Graph, x: Output) -> Output:
-        def project(x: Output, equation: str, kernel: Tensor, bias: Tensor) -> Output:
-            product = graph.op("Einsum", [x, weight(graph, kernel)], equation=equation)
-            return graph.op("AddV2", product, weight(graph, bias))
+        heads = [self.heads, self.depth]
 
-        heads = (self.heads, self.depth)
-        query, key, value = (
-            project(x, "abc,cde->abde", linear.weight.T.unflatten(1, heads), linear.bias.view(heads))
-            for linear in self.inward
-        )
-        query = graph.op("Mul", query, scalar(graph, self.depth**-0.5))
-        shares = graph.op("Softmax", graph.op("Einsum", [key, query], equation="aecd,abcd->acbe"))
-        mixed = graph.op("Einsum", [shares, value], equation="acbe,aecd->abcd")
-        return project(mixed, "abcd,cde->abe", self.outward.weight.T.unflatten(0, heads), self.outward.bias)
+        def project(linear: nn.Linear) -> Output:
+            product = graph.op("BatchMatMulV2", x, weight(graph, linear.weight.T))
+            split = graph.op("Reshape", product, ints(graph, [-1, TOKENS, *heads]))
+            return graph.op("AddV2", split, weight(graph, linear.bias.view(heads)))
+
+        query, key, value = map(project, self.inward)
+        scores = graph.op("Einsum", [query, key], equation="BTNH,BSNH->BNTS")
+        shares = graph.op("Softmax", graph.op("Mul", scores, scalar(graph, self.depth**-0.5)))
+        mixed = graph.op("Einsum", [shares, value], equation="BNTS,BSNH->BTNH")
+        joined = graph.op("Reshape", mixed, ints(graph, [-1, TOKENS, self.heads * self.depth]))
+        product = graph.op("BatchMatMulV2", joined, weight(graph, self.outward.weight.T))
+        return graph.op("AddV2", product, weight(graph, self.outward.bias))
 
 
 class Embedding(Layer):
@@ -238,12 +240,12 @@ def mobilenet_v2(batch: int) -> Network:
 
 
 def encoder(batch: int) -> Network:
-    """The shape of BERT-base's layers, six deep, on 128 tokens."""
+    """The shape of BERT-base's layers, six deep."""
     layers: list[Layer] = [Embedding(30522, 768)]
     for _ in range(6):
         layers += [Residual(Attention(12, 64)), LayerNorm(768)]
         layers += [Residual(Chain(Dense(768, 3072), Gelu(), Dense(3072, 768))), LayerNorm(768)]
-    return Chain(*layers), torch.randint(30522, (batch, 128), dtype=torch.int32, device="cpu")
+    return Chain(*layers), torch.randint(30522, (batch, TOKENS), dtype=torch.int32, device="cpu")
 
 
 def runnel_inference(graph: Graph, network: Network) -> Callable[[], Tensor]:

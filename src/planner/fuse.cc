@@ -9,6 +9,7 @@ bool is_fusable(const Instruction& instruction) {
 }
 
 void fuse(Block& block) {
+  fuse_layer_norms(block);
   fuse_epilogues(block);
   fuse_gathers(block);
   fuse_elementwise(block);

@@ -15,12 +15,16 @@ void resolve_variable_handles(Block& block, Engine::State& engine);
 // repeated expressions once. Returns whether it made use of the shape of anything but a constant.
 bool simplify(Block& block, Engine::State& engine, FrozenVariables& frozen);
 
+// Returns whether it moved any, which it does only on the strength of known shapes.
+bool sink_reshapes(Block& block);
+
 // Joins instructions into fused kernels, whatever their devices. The unfused form is kept for where they cannot serve.
 void fuse(Block& block);
 
 // Parts of `fuse`.
 bool is_fusable(const Instruction& instruction);  // unconditional, and on floats
 void fuse_epilogues(Block& block);
+void fuse_layer_norms(Block& block);
 void fuse_gathers(Block& block);
 void fuse_elementwise(Block& block);
 

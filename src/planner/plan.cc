@@ -88,6 +88,7 @@ class Compiler {
     remove_unused_instructions(block);
     const bool optimize = job.optimize && engine_.config.optimize;
     if (optimize) uses_shapes_ |= simplify(block, engine_, plan_.frozen);
+    if (optimize) uses_shapes_ |= sink_reshapes(block);
     if (optimize) fuse(block);
     const std::vector<bool> prefers_gpu = gpu_preferences(block, engine_.placer);
     job.program.steps.resize(block.instructions.size());

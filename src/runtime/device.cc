@@ -13,7 +13,12 @@ namespace {
 
 // One core copies at a fifth of the speed of the bus.
 void copy_on_threads(void* threads, void* target, const void* source, size_t size) {
+  static constexpr size_t kWorthWaking = size_t{1} << 20;
   static constexpr size_t kPiece = size_t{128} << 10;
+  if (size < kWorthWaking) {
+    std::memcpy(target, source, size);
+    return;
+  }
   struct Job {
     char* target;
     const char* source;

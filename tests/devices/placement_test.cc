@@ -1,22 +1,10 @@
 // Where nodes that name no device run, and what happens where the host and a card meet.
-#include <map>
-
 #include "planner/session.h"
-#include "runtime/program.h"
-#include "runtime/step_observer.h"
 #include "support/op_test.h"
+#include "support/step_log.h"
 
 namespace runnel::test {
 namespace {
-
-class DevicesByOp final : public StepObserver {
- public:
-  DevicesByOp() : StepObserver(false) {}
-  mutable std::map<std::string, bool> is_on_card;
-
- private:
-  void observe(const StepReport& report) const override { is_on_card[report.step.op] = report.step.device != nullptr; }
-};
 
 // The parameter is the best device that the session may use.
 class Unpinned : public DeviceTest {
@@ -30,7 +18,7 @@ class Unpinned : public DeviceTest {
   bool ran_on_best(const std::string& op) const { return seen_->is_on_card.at(op) == (device() == kGpu); }
   bool ran_on_host(const std::string& op) const { return !seen_->is_on_card.at(op); }
 
-  std::shared_ptr<DevicesByOp> seen_ = std::make_shared<DevicesByOp>();
+  std::shared_ptr<StepLog> seen_ = std::make_shared<StepLog>();
   TestGraph g_{"", config()};
   Value x_ = g_.placeholder(DType::kFloat);
 };
