@@ -18,6 +18,7 @@ namespace {
 // microseconds.
 constexpr int64_t kSpinNanoseconds = 200'000;
 constexpr int kSpinsPerCheck = 64;
+constexpr int kFetchedFrameBytes = 768;
 
 int64_t now() {
   timespec time{};
@@ -39,6 +40,12 @@ bool spin_until(Done done) {
     if (deadline == 0) deadline = time + kSpinNanoseconds;
     if (time > deadline) return false;
   }
+}
+
+// A task reaches its data through a chain of references, each into a later frame of the caller's stack. Fetching the
+// frames together spares it a wait for each.
+void fetch_frames(const void* innermost) {
+  for (int i = 0; i < kFetchedFrameBytes; i += 64) __builtin_prefetch(static_cast<const char*>(innermost) + i);
 }
 
 void futex(std::atomic<uint32_t>& word, int operation, uint32_t value) {
@@ -82,23 +89,30 @@ void ThreadPool::serve(int worker) {
     const uint32_t seen = generation_;
     if (stopping_) return;
     work(worker);
-    if (spin_until([&] { return generation_.load(std::memory_order_relaxed) != seen; })) continue;
+    const auto has_news = [&] {
+      return shares_[worker].unclaimed.load(std::memory_order_relaxed) > 0 ||
+             generation_.load(std::memory_order_relaxed) != seen;
+    };
+    if (spin_until(has_news)) continue;
     ++sleepers_;
     while (generation_ == seen) futex(generation_, FUTEX_WAIT_PRIVATE, seen);
     --sleepers_;
   }
 }
 
-// The job's fields are read only after a claim, and a job cannot end while one of its tasks is claimed.
 void ThreadPool::work(int worker) {
+  for (int offset = 0; offset < thread_count(); ++offset) drain(shares_[(worker + offset) % thread_count()], worker);
+}
+
+// The job's fields are used only after a claim, and a job cannot end while one of its tasks is claimed.
+void ThreadPool::drain(Share& share, int worker) {
+  int64_t left = share.unclaimed.load(std::memory_order_relaxed);
+  if (left > 0 && worker > 0) fetch_frames(share.user.load(std::memory_order_relaxed));
   int64_t finished = 0;
-  for (int offset = 0; offset < thread_count(); ++offset) {
-    Share& share = shares_[(worker + offset) % thread_count()];
-    for (int64_t left = share.unclaimed.load(std::memory_order_relaxed); left > 0;) {
-      if (!share.unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire)) continue;
-      task_(user_, share.end - left--, worker);
-      ++finished;
-    }
+  while (left > 0) {
+    if (!share.unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire)) continue;
+    share.task(share.user.load(std::memory_order_relaxed), share.end - left--, worker);
+    ++finished;
   }
   if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
 }
@@ -109,14 +123,15 @@ void ThreadPool::parallel_for(int64_t count, Task task, void* user) noexcept {
     return;
   }
   if (started_ < thread_count()) start_workers();
-  task_ = task;
-  user_ = user;
   unfinished_.store(count, std::memory_order_relaxed);
   int64_t end = 0;
   for (int worker = 0; worker < thread_count(); ++worker) {
     const int64_t length = count / thread_count() + (worker < count % thread_count() ? 1 : 0);
-    shares_[worker].end = end += length;
-    shares_[worker].unclaimed.store(length, std::memory_order_release);
+    Share& share = shares_[worker];
+    share.end = end += length;
+    share.task = task;
+    share.user.store(user, std::memory_order_relaxed);
+    share.unclaimed.store(length, std::memory_order_release);
   }
   ++generation_;
   if (sleepers_ > 0) futex(generation_, FUTEX_WAKE_PRIVATE, INT_MAX);

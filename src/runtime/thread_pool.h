@@ -27,9 +27,12 @@ class ThreadPool {
  private:
   // Each thread starts on a contiguous share, so that successive kernels find their data in the same core's cache,
   // and then helps with the others'.
+  // A cache line can take 200 ns to cross between cores, so a share has all that its thread needs in order to start.
   struct alignas(64) Share {
     std::atomic<int64_t> unclaimed{0};
     int64_t end = 0;
+    Task task = nullptr;
+    std::atomic<void*> user{nullptr};
     ThreadPool* pool = nullptr;
     pthread_t thread{};
   };
@@ -37,13 +40,12 @@ class ThreadPool {
   void start_workers() noexcept;
   void serve(int worker);
   void work(int worker);
+  void drain(Share& share, int worker);
 
   std::vector<Share> shares_;
   int started_ = 1;
-  Task task_ = nullptr;
-  void* user_ = nullptr;
   std::atomic<bool> stopping_{false};
-  std::atomic_flag busy_ = ATOMIC_FLAG_INIT;
+  alignas(64) std::atomic_flag busy_ = ATOMIC_FLAG_INIT;
   alignas(64) std::atomic<uint32_t> generation_{0};
   std::atomic<int> sleepers_{0};
   alignas(64) std::atomic<int64_t> unfinished_{0};
