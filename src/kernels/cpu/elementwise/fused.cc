@@ -3,11 +3,13 @@
 //
 // Values are numbered: the inputs, then the stages' results, the last of which is the output. The attribute `ops`
 // names the stages, `operands` lists the values that they read, and `alphas` has each one's float attribute.
+#include <algorithm>
 #include <vector>
 
 #include "backend/kernel_table.h"
 #include "kernels/cpu/elementwise/apply.h"
 #include "kernels/cpu/elementwise/broadcast_reader.h"
+#include "kernels/cpu/elementwise/vector_loops.h"
 #include "numerics/scalar.h"
 
 namespace runnel::cpu {
@@ -23,6 +25,8 @@ struct Stage {
   OperandForm form;
   int operands[kMaxOperands] = {};
   int tile = 0;  // where its result goes
+  bool is_swish = false;
+  bool is_absorbed = false;  // a later stage does its work
 };
 
 struct Value {
@@ -45,6 +49,9 @@ class FusedElementwise {
       for (int k = 0; k < stage.loop.operand_count; ++k) stage.operands[k] = static_cast<int>(*operand++);
     }
     input_count_ = static_cast<int>(attrs.get_int("N"));
+    for (size_t i = 0; i < ops.size(); ++i) {
+      if (ops[i] == "Mul" && vector_swish_code(false).body) absorb_swish(ops, stages_[i]);
+    }
     fits_ = input_count_ + stages_.size() <= kMaxValues && assign_tiles();
   }
 
@@ -59,6 +66,7 @@ class FusedElementwise {
     for (size_t i = 0; i < stages_.size(); ++i) {
       const Stage& stage = stages_[i];
       Value& value = values[input_count_ + i];
+      if (stage.is_absorbed) continue;
       if (value.size < result.size) {
         compute_whole(context, stage, values, value);
         continue;
@@ -79,6 +87,36 @@ class FusedElementwise {
   }
 
  private:
+  // The stage that computes `value`, if it is that op and has one reader.
+  Stage* private_stage(const std::vector<std::string>& ops, int value, std::string_view op) {
+    if (value < input_count_ || ops[value - input_count_] != op) return nullptr;
+    int64_t reads = 0;
+    for (const Stage& stage : stages_) {
+      reads += std::count(stage.operands, stage.operands + stage.loop.operand_count, value);
+    }
+    Stage& stage = stages_[value - input_count_];
+    return reads == 1 && !stage.is_swish ? &stage : nullptr;
+  }
+
+  // Makes one loop of x * Sigmoid(x) or x * Sigmoid(y * x), so that its loads and stores overlap its arithmetic.
+  void absorb_swish(const std::vector<std::string>& ops, Stage& product) {
+    for (const int side : {0, 1}) {
+      const int x = product.operands[side];
+      Stage* sigmoid = private_stage(ops, product.operands[1 - side], "Sigmoid");
+      if (!sigmoid) continue;
+      Stage* scaling = private_stage(ops, sigmoid->operands[0], "Mul");
+      const bool is_scaled = scaling && (scaling->operands[0] == x || scaling->operands[1] == x);
+      if (!is_scaled && sigmoid->operands[0] != x) continue;
+      product.operands[0] = x;
+      product.operands[1] = is_scaled ? scaling->operands[scaling->operands[0] == x ? 1 : 0] : x;
+      product.loop.code = vector_swish_code(is_scaled);
+      product.loop.cost += sigmoid->loop.cost;
+      product.is_swish = sigmoid->is_absorbed = true;
+      if (is_scaled) scaling->is_absorbed = true;
+      return;
+    }
+  }
+
   // A tile is free again after the last stage that reads it, which may even write its own result there.
   bool assign_tiles() {
     int last_reader[kMaxValues] = {};
@@ -141,8 +179,8 @@ class FusedElementwise {
                                : ElementRun{static_cast<const float*>(value.data) + first, 1};
       };
       for (size_t i = 0; i < stages_.size(); ++i) {
-        if (values[input_count_ + i].data) continue;
         const Stage& stage = stages_[i];
+        if (stage.is_absorbed || values[input_count_ + i].data) continue;
         ElementRun operands[kMaxOperands];
         for (int k = 0; k < stage.loop.operand_count; ++k) operands[k] = run_of(stage.operands[k]);
         stage.loop.run(operands, i + 1 == stages_.size() ? output + first : tiles[stage.tile], count);

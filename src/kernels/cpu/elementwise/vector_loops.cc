@@ -9,6 +9,7 @@
 #include <hwy/foreach_target.h>
 
 #include "kernels/cpu/simd/math-inl.h"
+#include "kernels/cpu/simd/pair-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
@@ -16,6 +17,7 @@ namespace runnel::cpu::HWY_NAMESPACE {
 #if HWY_TARGET == HWY_SCALAR || HWY_TARGET == HWY_EMU128
 
 LoopCode vector_formula_code(int64_t /*op_index*/, bool /*is_double*/) { return {}; }
+LoopCode vector_swish_code(bool /*is_scaled*/) { return {}; }
 LoopCode vector_select_code() { return {}; }
 int64_t widen_vectors(DType /*dtype*/, const void* /*source*/, float* /*target*/, int64_t /*count*/) { return 0; }
 int64_t narrow_vectors(DType /*dtype*/, const float* /*source*/, void* /*target*/, int64_t /*count*/) { return 0; }
@@ -30,6 +32,7 @@ namespace {
 
 using packed::Pack;
 using packed::PackMask;
+using packed::Pair;
 
 template <class D>
 inline constexpr int kLanes = packed::kLaneCount<Pack<D> >;
@@ -42,6 +45,8 @@ class VectorReader {
       : data_(static_cast<const hn::TFromD<D>*>(run.data)), repeats_(run.step == 0), first_(hn::Set(D(), *data_)) {}
 
   RUNNEL_INLINE Pack<D> at(int64_t index) const { return Pack<D>(repeats_ ? first_ : hn::LoadU(D(), data_ + index)); }
+  RUNNEL_INLINE Pair<Pack<D> > two_at(int64_t index) const { return {at(index), at(index + kLanes<D>)}; }
+  RUNNEL_INLINE auto four_at(int64_t index) const { return pair_of(two_at(index), two_at(index + 2 * kLanes<D>)); }
 
  private:
   const hn::TFromD<D>* data_;
@@ -67,13 +72,50 @@ RUNNEL_INLINE void store(PackMask<D> result, void* output, int64_t index) {
   }
 }
 
+template <class D>
+RUNNEL_INLINE void store(Pair<Pair<Pack<D> > > results, void* output, int64_t index) {
+  store(results.first.first, output, index);
+  store(results.first.second, output, index + kLanes<D>);
+  store(results.second.first, output, index + 2 * kLanes<D>);
+  store(results.second.second, output, index + 3 * kLanes<D>);
+}
+
+struct Swish {
+  template <class V>
+  RUNNEL_INLINE V operator()(V x) const {
+    return x * packed::sigmoid(x);
+  }
+  template <class V>
+  RUNNEL_INLINE V operator()(V x, V factor) const {
+    return x * packed::sigmoid(factor * x);
+  }
+};
+
+template <class Formula, class... Listed>
+inline constexpr bool kIsOneOf = (std::is_same_v<Formula, Listed> || ...);
+
+// The long formulas that networks spend their time in.
+template <class Formula>
+inline constexpr bool kTakesFourVectors = kIsOneOf<Formula, Swish, packed::element::Sigmoid, packed::element::Tanh,
+                                                   packed::element::Erf, packed::element::Erfc, packed::element::Exp>;
+
 template <class Formula, class D, int kOperandCount>
 void vector_body(const ElementRun* operands, void* output, int64_t count, float parameter) {
   const Formula formula = numerics::element::make_formula<Formula>(parameter);
   const VectorReader<D> x(operands[0]);
   [[maybe_unused]] const VectorReader<D> y(operands[kOperandCount > 1 ? 1 : 0]);
   [[maybe_unused]] const VectorReader<D> z(operands[kOperandCount - 1]);
-  for (int64_t i = 0; i < count; i += kLanes<D>) {
+  int64_t i = 0;
+  if constexpr (kTakesFourVectors<Formula> && std::is_same_v<hn::TFromD<D>, float>) {
+    for (; i + 4 * kLanes<D> <= count; i += 4 * kLanes<D>) {
+      if constexpr (kOperandCount == 1) {
+        store(formula(x.four_at(i)), output, i);
+      } else {
+        store(formula(x.four_at(i), y.four_at(i)), output, i);
+      }
+    }
+  }
+  for (; i < count; i += kLanes<D>) {
     if constexpr (kOperandCount == 1) {
       store(formula(x.at(i)), output, i);
     } else if constexpr (kOperandCount == 2) {
@@ -113,6 +155,10 @@ LoopCode vector_formula_code(int64_t op_index, bool is_double) {
 #undef RUNNEL_VECTOR_OP
 #undef RUNNEL_SCALAR_OP
   return {kBodies[op_index][is_double ? 1 : 0], is_double ? kLanes<Doubles> : kLanes<Floats>};
+}
+
+LoopCode vector_swish_code(bool is_scaled) {
+  return {is_scaled ? &vector_body<Swish, Floats, 2> : &vector_body<Swish, Floats, 1>, kLanes<Floats>};
 }
 
 LoopCode vector_select_code() { return {&select_body, kLanes<Words>}; }
@@ -156,6 +202,8 @@ namespace runnel::cpu {
 LoopCode vector_formula_code(int64_t op_index, bool is_double) {
   return RUNNEL_FOR_TARGET(vector_formula_code)(op_index, is_double);
 }
+
+LoopCode vector_swish_code(bool is_scaled) { return RUNNEL_FOR_TARGET(vector_swish_code)(is_scaled); }
 
 LoopCode vector_select_code() { return RUNNEL_FOR_TARGET(vector_select_code)(); }
 

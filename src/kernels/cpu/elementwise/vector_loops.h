@@ -8,6 +8,9 @@ namespace runnel::cpu {
 // For float or double, by position in formula_ops(). The body is null if there is no vector form.
 LoopCode vector_formula_code(int64_t op_index, bool is_double);
 
+// For float: x * Sigmoid(y * x) if it is scaled, else x * Sigmoid(x). The body may be null.
+LoopCode vector_swish_code(bool is_scaled);
+
 // Selects between four-byte elements. The body may be null.
 LoopCode vector_select_code();
 

@@ -26,6 +26,8 @@ struct Pack {
 
 template <class D>
 struct PackMask {
+  using Tag = D;
+
   hn::Mask<D> raw;
 };
 
