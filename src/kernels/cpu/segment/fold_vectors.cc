@@ -12,6 +12,7 @@ namespace {
 
 // A segment's rows lie anywhere, so the hardware cannot guess the next. It does follow a long row once that is begun.
 constexpr int64_t kPrefetchEntries = 16;
+constexpr int64_t kShortPrefetchEntries = 32;
 constexpr int64_t kPrefetchBytes = 512;
 constexpr int64_t kCacheLine = 64;
 
@@ -58,6 +59,25 @@ HWY_INLINE const T* entry_with_prefetch(const Chunk& chunk, int64_t i) {
   return chunk.entry<T>(i);
 }
 
+// Rows of exactly kVectors, whose totals stay in registers.
+template <Reduction kReduction, int kVectors>
+void fold_short_rows(const Chunk& chunk, float* totals) {
+  const hn::ScalableTag<float> d;
+  constexpr int kLanes = hn::MaxLanes(hn::ScalableTag<float>());
+  constexpr int kLineFloats = kCacheLine / sizeof(float);
+  hn::Vec<decltype(d)> running[kVectors];
+  HWY_UNROLL(8) for (auto& total : running) total = hn::Set(d, segment::identity<kReduction, float>());
+  for (int64_t i = chunk.first; i < chunk.last; ++i) {
+    const float* ahead = chunk.entry<float>(HWY_MIN(i + kShortPrefetchEntries, chunk.entry_count - 1));
+    HWY_UNROLL(8) for (int k = 0; k < kVectors * kLanes; k += kLineFloats) __builtin_prefetch(ahead + k);
+    const float* row = chunk.entry<float>(i);
+    HWY_UNROLL(8)
+    for (int v = 0; v < kVectors; ++v)
+      running[v] = combine_lanes<kReduction>(running[v], hn::LoadU(d, row + v * kLanes));
+  }
+  HWY_UNROLL(8) for (int v = 0; v < kVectors; ++v) hn::StoreU(running[v], d, totals + v * kLanes);
+}
+
 template <Reduction kReduction, class T>
 void fold(const Chunk& given, void* erased_totals) {
   const Chunk chunk = given;  // a local, which the stores cannot alias
@@ -66,6 +86,12 @@ void fold(const Chunk& given, void* erased_totals) {
   const auto lanes = static_cast<int64_t>(hn::Lanes(d));
   const int64_t whole = chunk.width - chunk.width % lanes;
   if (whole == 0) return fold_columns<kReduction, T>(chunk, 0, totals);
+  if constexpr (std::is_same_v<T, float> && kReduction == Reduction::kSum) {
+    if (chunk.width == lanes) return fold_short_rows<kReduction, 1>(chunk, totals);
+    if (chunk.width == 2 * lanes) return fold_short_rows<kReduction, 2>(chunk, totals);
+    if (chunk.width == 4 * lanes) return fold_short_rows<kReduction, 4>(chunk, totals);
+    if (chunk.width == 8 * lanes) return fold_short_rows<kReduction, 8>(chunk, totals);
+  }
 
   const auto identity = hn::Set(d, segment::identity<kReduction, Wide<T>>());
   for (int64_t column = 0; column < whole; column += lanes) hn::StoreU(identity, d, totals + column);

@@ -78,6 +78,19 @@ const int64_t* move_rows(KernelContext& context, IndexArray keys, int64_t key_co
   return sort_by_key(context, keys, key_count, row_at, static_cast<Row*>(moved));
 }
 
+// Passes over whole batches of int32 values, with a loop that compilers vectorise.
+int64_t skip_values_in_range(const void* data, int64_t first, int64_t last, int64_t lowest, int64_t limit) {
+  const auto low = static_cast<int32_t>(std::clamp<int64_t>(lowest, INT32_MIN, INT32_MAX));
+  const auto high = static_cast<int32_t>(std::clamp<int64_t>(limit, INT32_MIN, INT32_MAX));
+  for (; first + kKeysPerBatch <= last; first += kKeysPerBatch) {
+    const int32_t* batch = static_cast<const int32_t*>(data) + first;
+    int32_t outside = 0;
+    for (int64_t i = 0; i < kKeysPerBatch; ++i) outside += (batch[i] < low ? 1 : 0) + (batch[i] >= high ? 1 : 0);
+    if (outside > 0) break;
+  }
+  return first;
+}
+
 struct KeyedRow {
   int64_t key;
   int64_t row;
@@ -102,6 +115,7 @@ void radix_sort(KernelContext& context, KeyedRow*& entries, int64_t size, int64_
 
 void require_in_range(KernelContext& context, const char* role, IndexArray values, int64_t lowest, int64_t limit) {
   context.parallel_for(values.size, kCyclesPerKey, [&](int64_t first, int64_t last) {
+    if (values.dtype == DType::kInt32) first = skip_values_in_range(values.data, first, last, lowest, limit);
     for (int64_t i = first; i < last; ++i) {
       const int64_t value = values[i];
       if (value < lowest || value >= limit) fail(Code::kInvalidArgument, describe_bad_index(role, i, value, limit));
@@ -143,12 +157,17 @@ Groups group_sorted(KernelContext& context, IndexArray keys, int64_t key_count) 
   return {key_count, offsets};
 }
 
-Groups group_by_key(KernelContext& context, IndexArray keys, int64_t key_count) {
-  auto* rows = context.scratch<int64_t>(keys.size);
+Groups group_by_key(KernelContext& context, IndexArray keys, int64_t key_count, const IndexArray* rows) {
+  auto* sorted = context.scratch<int64_t>(keys.size);
+  if (rows)
+    return {key_count,
+            sort_by_key(
+                context, keys, key_count, [given = *rows](int64_t i) { return given[i]; }, sorted),
+            sorted};
   return {key_count,
           sort_by_key(
-              context, keys, key_count, [](int64_t i) { return i; }, rows),
-          rows};
+              context, keys, key_count, [](int64_t i) { return i; }, sorted),
+          sorted};
 }
 
 Groups move_by_key(KernelContext& context, IndexArray keys, int64_t key_count, const void* rows, int64_t row_bytes,

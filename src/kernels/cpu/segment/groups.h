@@ -31,8 +31,8 @@ const int64_t* widened(KernelContext& context, IndexArray values);
 
 // A group for every key, of keys that are sorted and not negative.
 Groups group_sorted(KernelContext& context, IndexArray keys, int64_t key_count);
-// A group for every key.
-Groups group_by_key(KernelContext& context, IndexArray keys, int64_t key_count);
+// A group for every key. Entry i stands for row i, or for `rows[i]` if those are given.
+Groups group_by_key(KernelContext& context, IndexArray keys, int64_t key_count, const IndexArray* rows = nullptr);
 // The same, but it moves the entries' rows, of 4 or 8 bytes, into `moved` instead of listing them.
 Groups move_by_key(KernelContext& context, IndexArray keys, int64_t key_count, const void* rows, int64_t row_bytes,
                    void* moved);

@@ -1,4 +1,6 @@
 // Sorted, unsorted and sparse segment reductions, and the gradients of the sparse ones.
+#include <cstring>
+
 #include "backend/kernel_table.h"
 #include "geometry/gathered_sum.h"
 #include "kernels/cpu/segment/reduce.h"
@@ -39,15 +41,22 @@ struct GatheredSegmentSum {
     require_in_range(context, "indices", indices_of(indices), 0, data.dim(0));
     require_in_range(context, "segment_ids", indices_of(ids), INT64_MIN, shape[0]);
 
-    Groups groups = group_by_key(context, indices_of(ids), shape[0]);
-    const int64_t* sources = widened(context, indices_of(indices));
-    int64_t* rows = context.scratch<int64_t>(groups.entry_count());
-    context.parallel_for(groups.entry_count(), 4, [&](int64_t first, int64_t last) {
-      for (int64_t i = first; i < last; ++i) rows[i] = sources[groups.rows ? groups.rows[i] : i];
-    });
-    groups.rows = rows;
+    const IndexArray rows = indices_of(indices);
+    const Groups groups = group_by_key(context, indices_of(ids), shape[0], &rows);
     const SegmentRule sum{Reduction::kSum, Finish::kStore, Empty::kZero};
     reduce_groups(context, sum, rows_of(data, shape), groups, context.allocate_output(0, shape));
+  }
+};
+
+// The same, and then the condition and the other operand of a SelectV2 on the gathered rows, which must keep them all.
+struct MaskedGatheredSegmentSum {
+  void operator()(KernelContext& context) const {
+    const TensorView mask = context.input(5);
+    const bool is_per_row = mask.rank() > 0 && mask.rank() == context.input(0).rank() && mask.dim(0) == mask.size() &&
+                            mask.size() == context.input(1).size();
+    if (!is_per_row || context.input(6).rank() != 0 || mask.size() == 0) return context.decline();
+    if (std::memchr(mask.raw(), 0, mask.size())) return context.decline();
+    GatheredSegmentSum()(context);
   }
 };
 
@@ -155,6 +164,7 @@ void register_segment_kernels(KernelTable& table) {
   for (const auto& op : segment::kSortedOps) table.add_untyped<SortedSegment>(op.name, op.rule, false).types(op.dtypes);
   for (const auto& op : segment::kSparseOps) table.add_untyped<SortedSegment>(op.name, op.rule, true).types(op.dtypes);
   table.add_untyped<GatheredSegmentSum>("_GatheredSegmentSum").types(DType::kFloat);
+  table.add_untyped<MaskedGatheredSegmentSum>("_MaskedGatheredSegmentSum").types(DType::kFloat);
   for (const auto& op : segment::kSparseGradientOps) {
     table.add_untyped<SparseSegmentGradient>(op.name, op.rule.finish).types(op.dtypes);
   }
