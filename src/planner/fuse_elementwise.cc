@@ -61,15 +61,6 @@ constexpr std::string_view kFusableOps[] = {"Abs",
                                             "Tanh",
                                             "TanhGrad"};
 
-bool is_elementwise(const Instruction& instruction) {
-  for (const std::string_view op : kFusableOps) {
-    if (instruction.op == op) {
-      return is_fusable(instruction) && instruction.attrs.get_string_or("data_format", "NHWC") == "NHWC";
-    }
-  }
-  return false;
-}
-
 class ElementwiseFuser {
  public:
   explicit ElementwiseFuser(Block& block)
@@ -153,6 +144,15 @@ class ElementwiseFuser {
 };
 
 }  // namespace
+
+bool is_elementwise(const Instruction& instruction) {
+  for (const std::string_view op : kFusableOps) {
+    if (instruction.op == op) {
+      return is_fusable(instruction) && instruction.attrs.get_string_or("data_format", "NHWC") == "NHWC";
+    }
+  }
+  return false;
+}
 
 void fuse_elementwise(Block& block) { ElementwiseFuser(block).run(); }
 

@@ -7,6 +7,7 @@
 namespace runnel {
 
 class FrozenVariables;
+class FunctionLibrary;
 
 // Makes constants of the handles of named variables.
 void resolve_variable_handles(Block& block, Engine::State& engine);
@@ -15,6 +16,15 @@ void resolve_variable_handles(Block& block, Engine::State& engine);
 // repeated expressions once. Returns whether it made use of the shape of anything but a constant.
 bool simplify(Block& block, Engine::State& engine, FrozenVariables& frozen);
 
+// Parts of `simplify`. Each returns whether it changed the block, which it does only on the strength of known shapes.
+bool drop_idle_work(Block& block);
+bool narrow_broadcasts(Block& block);
+
+// Takes the products of a loop's inputs out of it, and leaves what remains of its body in `blocks[0]`. Returns whether
+// it found any, which it too does by known shapes. Only the CPU is sure to give a row the same bits in a larger
+// product.
+bool hoist_products(Block& block, FunctionLibrary& library, FrozenVariables& frozen);
+
 // Returns whether it moved any, which it does only on the strength of known shapes.
 bool sink_reshapes(Block& block);
 
@@ -22,7 +32,8 @@ bool sink_reshapes(Block& block);
 void fuse(Block& block);
 
 // Parts of `fuse`.
-bool is_fusable(const Instruction& instruction);  // unconditional, and on floats
+bool is_fusable(const Instruction& instruction);      // unconditional, and on floats
+bool is_elementwise(const Instruction& instruction);  // fusable, and a stage that _FusedElementwise has
 void fuse_epilogues(Block& block);
 void fuse_layer_norms(Block& block);
 void fuse_gathers(Block& block);

@@ -88,6 +88,7 @@ class Compiler {
     remove_unused_instructions(block);
     const bool optimize = job.optimize && engine_.config.optimize;
     if (optimize) uses_shapes_ |= simplify(block, engine_, plan_.frozen);
+    if (optimize && !engine_.placer.has_gpu()) uses_shapes_ |= hoist_products(block, library_, plan_.frozen);
     if (optimize) uses_shapes_ |= sink_reshapes(block);
     if (optimize) fuse(block);
     const std::vector<bool> prefers_gpu = gpu_preferences(block, engine_.placer);
@@ -171,7 +172,7 @@ class Compiler {
     return op == "While" || op == "StatelessWhile" ? loop_for(block, instruction) : nullptr;
   }
 
-  std::unique_ptr<Operation> loop_for(const Block& block, const Instruction& loop) {
+  std::unique_ptr<Operation> loop_for(const Block& block, Instruction& loop) {
     const FunctionRef& condition = loop.attrs.get_function("cond");
     const FunctionRef& body = loop.attrs.get_function("body");
     const std::vector<Output> verdict = library_.instantiate(condition)->results;
@@ -179,7 +180,11 @@ class Compiler {
     std::vector<bool> invariant = invariant_variables(library_, body);
     invariant.resize(loop.inputs.size());  // a mismatch is reported with the signatures
     const Program& test = function(condition, block, loop, invariant, {verdict[0].dtype()});
-    return make_while(test, function(body, block, loop, invariant, dtypes_of(block, loop.outputs)));
+    const std::vector<DType> results = dtypes_of(block, loop.outputs);
+    if (loop.blocks.empty()) return make_while(test, function(body, block, loop, invariant, results));
+    check_signature(*library_.instantiate(body), body.name, dtypes_of(block, loop.inputs), results);
+    pass_knowledge(block, loop.inputs, invariant, loop.blocks[0]);
+    return make_while(test, enqueue(std::move(loop.blocks[0]), true));
   }
 
   // Leaves the step without an operation, and notes the reason, if there is no kernel.

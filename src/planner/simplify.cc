@@ -86,16 +86,23 @@ class Simplifier {
         continue;
       }
       infer_output_shapes(block_, instruction, ops);
-      if (is_pure(instruction) && (fold(instruction) || use_shape(instruction) || reuse_earlier(instruction))) {
+      if (is_pure(instruction) && (reuse_earlier(instruction) || fold(instruction) || use_shape(instruction))) {
         drop(instruction);
       }
     }
     for (ValueId& result : block_.results) result = replacements_[result];
     remove_unused_instructions(block_);
+    uses_shapes_ |= drop_idle_work(block_);
+    uses_shapes_ |= narrow_broadcasts(block_);
     return uses_shapes_;
   }
 
  private:
+  struct Expression {
+    Instruction* instruction;
+    std::vector<ValueId> outputs;  // which the instruction loses if it is folded
+  };
+
   void define_constant(ValueId id, Tensor value, bool is_frozen) {
     block_.set_constant(id, std::move(value));
     block_.values[id].is_frozen = is_frozen;
@@ -116,9 +123,11 @@ class Simplifier {
 
   // Answers a question about a known shape, or removes a reshaping that changes nothing.
   bool use_shape(const Instruction& instruction) {
-    const BlockValue& input = block_.values[instruction.inputs[0]];
-    if (!instruction.guards.empty() || instruction.outputs.size() != 1 || !input.shape.is_fully_known()) return false;
     const std::string_view op = instruction.op;
+    if (!instruction.guards.empty()) return false;
+    if (op == "Shape" || op == "ShapeN" || op == "Size" || op == "Rank") return answer_from_shapes(instruction);
+    const BlockValue& input = block_.values[instruction.inputs[0]];
+    if (instruction.outputs.size() != 1 || !input.shape.is_fully_known()) return false;
     const ValueId output = instruction.outputs[0];
     if ((op == "Reshape" || op == "BroadcastTo" || op == "EnsureShape" || op == "Squeeze") &&
         block_.values[output].shape == input.shape &&
@@ -127,16 +136,27 @@ class Simplifier {
       uses_shapes_ = true;
       return !instruction.is_root;  // a root stays, to keep its input computed
     }
-    if (input.may_be_dead || (op != "Shape" && op != "Size" && op != "Rank")) return false;
+    return false;
+  }
+
+  bool answer_from_shapes(const Instruction& question) {
+    const std::string_view op = question.op;
+    std::vector<Tensor> answers;
     try {
-      const Dims& sizes = input.shape.dims();
-      const Tensor answer =
-          Tensor::from_ints(op == "Shape" ? sizes : Dims{op == "Size" ? element_count(sizes) : sizes.size()},
-                            block_.values[output].dtype);
-      define_constant(output, op == "Shape" ? answer : answer.reshaped({}), false);
+      for (const ValueId id : question.inputs) {
+        const BlockValue& input = block_.values[id];
+        if (input.may_be_dead || !input.shape.is_fully_known()) return false;
+        const Dims& sizes = input.shape.dims();
+        const DType dtype = block_.values[question.outputs[0]].dtype;
+        answers.push_back(
+            op.starts_with("Shape")
+                ? Tensor::from_ints(sizes, dtype)
+                : Tensor::from_ints({op == "Size" ? element_count(sizes) : sizes.size()}, dtype).reshaped({}));
+      }
     } catch (const Error&) {
       return false;
     }
+    for (size_t i = 0; i < answers.size(); ++i) define_constant(question.outputs[i], std::move(answers[i]), false);
     return uses_shapes_ = true;
   }
 
@@ -190,14 +210,17 @@ class Simplifier {
     append_bytes(key, instruction.guards.data(), instruction.guards.size());
     int alike = 0;
     for (auto [entry, end] = expressions_.equal_range(key); entry != end; ++entry, ++alike) {
-      Instruction& earlier = *entry->second;
-      if (!same_meaning(earlier.attrs, instruction.attrs)) continue;
-      earlier.is_root |= instruction.is_root;
-      for (size_t i = 0; i < instruction.outputs.size(); ++i)
-        replacements_[instruction.outputs[i]] = earlier.outputs[i];
+      const auto& [earlier, outputs] = entry->second;
+      if (!same_meaning(earlier->attrs, instruction.attrs)) continue;
+      const bool was_dropped = earlier->outputs.size() != outputs.size();
+      if (was_dropped && instruction.is_root) return false;  // it may have to keep its input computed
+      earlier->is_root |= instruction.is_root;
+      for (size_t i = 0; i < outputs.size(); ++i) replacements_[instruction.outputs[i]] = replacements_[outputs[i]];
       return true;
     }
-    if (alike < kMaxAlikeExpressions) expressions_.emplace(std::move(key), &instruction);
+    if (alike < kMaxAlikeExpressions) {
+      expressions_.emplace(std::move(key), Expression{&instruction, instruction.outputs});
+    }
     return false;
   }
 
@@ -208,7 +231,7 @@ class Simplifier {
   size_t foldable_bytes_ = kSpareFoldedBytes;
   std::unordered_map<ValueId, BlockValue> variables_;  // by handle
   std::unordered_map<std::string, ValueId> constants_;
-  std::unordered_multimap<std::string, Instruction*> expressions_;
+  std::unordered_multimap<std::string, Expression> expressions_;
   std::vector<ValueId> replacements_;
 };
 
