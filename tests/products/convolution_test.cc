@@ -41,13 +41,13 @@ Tensor values_of(const std::vector<ChainedSum>& sums, const Dims& shape) {
 }
 
 // Visiting taps, then images and positions, then channels gives each of the three results its terms in order.
-void expect_chains(const std::string& device, Random& random, const Example& e) {
+void expect_chains(const std::string& device, Random& random, const Example& e, double density = 1) {
   const Dims output = e.output();
   const int64_t inputs = e.groups * e.group_inputs;
   const int64_t outputs = e.groups * e.group_outputs;
-  const Tensor x = random.tensor(DType::kFloat, e.arranged(e.batch, e.input, inputs));
+  const Tensor x = sparse_tensor(random, e.arranged(e.batch, e.input, inputs), density);
   const Tensor w = random.tensor(DType::kFloat, e.filter_shape());
-  const Tensor dy = random.tensor(DType::kFloat, e.arranged(e.batch, output, outputs));
+  const Tensor dy = sparse_tensor(random, e.arranged(e.batch, output, outputs), density);
   SCOPED_TRACE(cat(e.op, " ", x.shape(), " ", w.shape(), " ", e.attrs()));
   std::vector<ChainedSum> y(dy.size()), dx(x.size()), dw(w.size());
   const int64_t x_step = e.channels_first ? element_count(e.input) : 1;
@@ -113,6 +113,29 @@ TEST_P(Convolution, SumsInTheStatedOrderWithFewOutputChannels) {
     e.input[2] = random.between(100, 200);
     expect_chains(device(), random, e);
   }
+}
+
+TEST(CpuConvolution, SumsInTheStatedOrderWithCommonDepthwiseWindows) {
+  Random random(5);
+  for (int trial = 0; trial < 24; ++trial) {
+    Example e = random_example(random, "DepthwiseConv2dNative");
+    e.groups = random.between(16, 40);
+    e.group_outputs = e.dilation[2] = 1;
+    e.channels_first = false;
+    e.window[2] = 3 + trial % 3 * 2;
+    e.stride[2] = 1 + trial % 2;
+    e.input[2] = e.window[2] + e.stride[2] * random.between(4, 20);
+    if (trial > 20) e.before[2] = e.after[2] = 20;
+    expect_chains(kCpu, random, e);
+  }
+}
+
+TEST(CpuConvolution, SumsInTheStatedOrderWhenMostElementsAreZeros) {
+  Random random(6);
+  const Dims window{1, 3, 3}, ones{1, 1, 1}, pads{0, 1, 1};
+  expect_chains(kCpu, random, {"Conv2D", 2, 1, 80, 192, {1, 9, 7}, window, {1, 2, 1}, {1, 1, 2}, pads, {0, 2, 0}}, 0.2);
+  expect_chains(kCpu, random, {"Conv2D", 3, 1, 32, 35, {1, 14, 13}, window, ones, ones, pads, pads}, 0.05);
+  expect_chains(kCpu, random, {"Conv2D", 1, 1, 128, 64, {1, 25, 24}, window, {1, 2, 2}, ones, pads, pads}, 0.1);
 }
 
 Attrs window_attrs(const char* padding, int64_t stride = 1) {

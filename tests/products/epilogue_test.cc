@@ -33,6 +33,7 @@ std::vector<Product> products() {
   return {{"Conv2D", {1, 5, 4, 3}, {3, 3, 3, 91}, {1, 5, 4, 91}, same},
           {"Conv2D", {2, 3, 3, 4}, {1, 1, 2, 18}, {2, 3, 3, 18}, same},
           {"DepthwiseConv2dNative", {1, 4, 5, 37}, {3, 3, 37, 1}, {1, 4, 5, 37}, same},
+          {"DepthwiseConv2dNative", {2, 3, 9, 19}, {3, 3, 19, 1}, {2, 3, 9, 19}, same},
           {"Conv2D", {1, 20, 30, 2}, {3, 3, 2, 1}, {1, 20, 30, 1}, same},
           {"Conv2D", {1, 9, 9, 8}, {3, 3, 8, 36}, {1, 9, 9, 36}, same},
           {"DepthwiseConv2dNative", {2, 4, 5, 12}, {3, 3, 12, 1}, {2, 4, 5, 12}, same},

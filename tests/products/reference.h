@@ -69,6 +69,15 @@ inline ::testing::AssertionResult is_refused(std::string_view op, const std::vec
   });
 }
 
+// Random values, of which all but a share are zeros of either sign.
+inline Tensor sparse_tensor(Random& random, const Dims& shape, double density) {
+  Tensor result = random.tensor(DType::kFloat, shape);
+  for (float& value : result.values<float>()) {
+    if (density < 1 && random.uniform(0, 1) >= density) value *= 0;
+  }
+  return result;
+}
+
 inline Tensor zeros(const Dims& shape) { return Tensor::zeros(DType::kFloat, shape); }
 
 }  // namespace runnel::test

@@ -4,6 +4,7 @@
 
 #include "kernels/cpu/products/epilogue.h"
 #include "kernels/cpu/products/padded_image.h"
+#include "kernels/cpu/products/sparse_gradient.h"
 #include "kernels/cpu/products/tiled_product.h"
 #include "numerics/scalar.h"
 
@@ -49,6 +50,9 @@ void contract_reals(KernelContext& context, const Contraction& contraction, cons
                     const Epilogue* epilogue) {
   ProductLoops loops;
   assign_roles(contraction, false, loops);
+  if constexpr (std::is_same_v<T, float>) {
+    if (!epilogue && multiply_if_sparse_gradient(context, loops, a, static_cast<const float*>(b.data), c)) return;
+  }
   if (is_better_swapped(context, loops, a)) {
     ProductLoops swapped;
     assign_roles(contraction, true, swapped);

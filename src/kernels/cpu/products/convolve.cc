@@ -3,9 +3,11 @@
 #include <algorithm>
 #include <optional>
 
+#include "kernels/cpu/products/depthwise.h"
 #include "kernels/cpu/products/epilogue.h"
 #include "kernels/cpu/products/narrow_convolution.h"
 #include "kernels/cpu/products/padded_image.h"
+#include "kernels/cpu/products/sparse_convolution.h"
 
 namespace runnel::cpu {
 namespace {
@@ -85,6 +87,11 @@ struct ImageCorrelation : Correlation {
       if (epilogue) apply_epilogue(convolution.context, *epilogue, floats, floats, image.batch * result_batch_stride);
       return;
     }
+    if (convolution.dtype == DType::kFloat &&
+        convolve_if_sparse(convolution.context, *this, static_cast<const float*>(pixels.data), filter, floats,
+                           epilogue)) {
+      return;
+    }
     const SweptImage source(pixels, sweeps);
     Contraction loops;
     add_loops(source, loops);
@@ -99,6 +106,11 @@ struct ImageCorrelation : Correlation {
 }  // namespace
 
 void Convolution::forward(const void* input, const Factor& filter, void* output, const Epilogue* epilogue) const {
+  if (dtype == DType::kFloat &&
+      convolve_if_depthwise(context, shape, static_cast<const float*>(input), static_cast<const float*>(filter.data),
+                            static_cast<float*>(output), epilogue)) {
+    return;
+  }
   ImageCorrelation(Correlation::forward(shape), input, dtype).run(*this, filter, output, epilogue);
 }
 

@@ -52,14 +52,19 @@ Panels<T>::Panels(KernelContext& context, const ProductLoops& loops, const Strip
   if (terms_ == 0 || (!is_weight && (has_dense_columns_ || loops.rows.count() <= 2 * kMaxStripRows))) return;
   const int64_t count = checked_multiply(loops.batch.count() * terms_, whole_vectors(columns_));
   if (is_weight) {
-    const std::string key = packing_key(loops, kernels.panel_width, source_ - context.input(b.input).data<T>());
     const auto fill = [&](void* target) { pack_everything(context, static_cast<T*>(target)); };
-    packed_ = static_cast<const T*>(context.derive(b.input, key, checked_multiply(count, sizeof(T)), fill));
+    packed_ =
+        static_cast<const T*>(context.derive(b.input, key(context, b.input), checked_multiply(count, sizeof(T)), fill));
   } else {
     T* target = context.scratch<T>(count);
     pack_everything(context, target);
     packed_ = target;
   }
+}
+
+template <class T>
+std::string Panels<T>::key(const KernelContext& context, int input) const {
+  return packing_key(loops_, kernels_.panel_width, source_ - context.input(input).data<T>());
 }
 
 template <class T>

@@ -1,6 +1,8 @@
 // The factor `b` of a product as panels: runs of columns as wide as a tile, with their terms one after another.
 #pragma once
 
+#include <string>
+
 #include "kernels/cpu/products/partition.h"
 #include "kernels/cpu/products/strip.h"
 
@@ -30,6 +32,9 @@ class Panels {
   bool is_packed() const { return packed_ != nullptr; }
   bool has_dense_columns() const { return has_dense_columns_; }
   const T* source() const { return source_; }
+
+  // Names the packed form of a kernel input.
+  std::string key(const KernelContext& context, int input) const;
 
   // `column` starts a panel. The last panel is only as many vectors wide as it needs.
   const T* packed(int64_t batch, int64_t column, int64_t term) const {

@@ -12,12 +12,6 @@ HWY_BEFORE_NAMESPACE();
 namespace runnel::cpu::HWY_NAMESPACE {
 namespace {
 
-// With the vectors of `b` and one of `a`, six rows of sums just fit the 16 registers of AVX2, or the 32 of AVX-512.
-template <class T, bool kLanewise>
-constexpr int kPanelVectors = kLanes<T> * sizeof(T) == 64 && std::is_same_v<T, float> && !kLanewise ? 4 : 2;
-// Two FMA units of latency 4 need this many independent sums.
-constexpr int kSingleRowVectors = 8;
-
 template <class T, bool kLanewise, int kRows, int kVectors, bool kPartial>
 HWY_NOINLINE void multiply_tiles(const Strip<T>& strip, int64_t first_row, int64_t last_row, int64_t column) {
   constexpr int kPerPanel = kPanelVectors<T, kLanewise>;
@@ -43,6 +37,8 @@ HWY_NOINLINE void multiply_tiles(const Strip<T>& strip, int64_t first_row, int64
         Sums::for_each_line(strip.epilogue->residual + strip.element + column, c_rows, prefetch_to_read);
       }
     }
+    // Another core may hold these lines, and a single row has the time to take them over.
+    if constexpr (kRows == 1) Sums::for_each_line(strip.c + column, c_rows, prefetch_to_write);
     const T* a[kRows];
     RUNNEL_UNROLLED(r, kRows) a[r] = strip.a + strip.rows->a[row + r] + (kLanewise ? column : 0);
 

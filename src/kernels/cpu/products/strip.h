@@ -8,6 +8,8 @@ namespace runnel::cpu {
 struct Epilogue;
 
 inline constexpr int kTileRows = 6;
+// Two FMA units of latency 4 need this many independent sums.
+inline constexpr int kSingleRowVectors = 8;
 inline constexpr int kMaxStripRows = 32 * kTileRows;
 inline constexpr int kMaxPanelWidth = 64;
 // A strip adds one block of terms, so that its panel stays in the L1 cache.

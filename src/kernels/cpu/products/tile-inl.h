@@ -12,7 +12,7 @@
 
 // An array stays in registers only if every loop over it is unrolled.
 #undef RUNNEL_UNROLLED
-#define RUNNEL_UNROLLED(index, count) HWY_UNROLL(8) for (int index = 0; index < (count); ++index)
+#define RUNNEL_UNROLLED(index, count) HWY_UNROLL(24) for (int index = 0; index < (count); ++index)
 
 #undef RUNNEL_TARGET_IS_AVX
 #define RUNNEL_TARGET_IS_AVX (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
@@ -24,6 +24,10 @@ template <class T>
 using Tag = hn::ScalableTag<T>;
 template <class T>
 inline constexpr int64_t kLanes = hn::MaxLanes(Tag<T>());
+
+// With the vectors of `b` and one of `a`, six rows of sums just fit the 16 registers of AVX2, or the 32 of AVX-512.
+template <class T, bool kLanewise>
+inline constexpr int kPanelVectors = kLanes<T> * sizeof(T) == 64 && std::is_same_v<T, float> && !kLanewise ? 4 : 2;
 
 // These two take a `count` below a whole vector, and touch no memory beyond it. The other lanes load as zeros.
 template <class T>
@@ -103,14 +107,29 @@ struct Tile {
   }
 
   template <StageKind kKind>
+  static HWY_INLINE Vector combined(Vector value, Vector other) {
+    if constexpr (kKind == StageKind::kAdd) return hn::Add(value, other);
+    if constexpr (kKind == StageKind::kSubtract) return hn::Sub(value, other);
+    if constexpr (kKind == StageKind::kMultiply) return hn::Mul(value, other);
+    if constexpr (kKind == StageKind::kMaximum) return maximum_lanes(value, other);
+    if constexpr (kKind == StageKind::kMinimum) return minimum_lanes(value, other);
+  }
+
+  // `rows` is null if they all have the same operand. The commonest such stages have code of their own.
+  template <StageKind kKind>
   HWY_INLINE void combine(const T* operand, const int64_t* rows, int64_t partial) {
-    RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(v, kVectors) {
-      const Vector other = load(operand + rows[r] + v * kLanes<T>, v, partial);
-      if constexpr (kKind == StageKind::kAdd) at[r][v] = hn::Add(at[r][v], other);
-      if constexpr (kKind == StageKind::kSubtract) at[r][v] = hn::Sub(at[r][v], other);
-      if constexpr (kKind == StageKind::kMultiply) at[r][v] = hn::Mul(at[r][v], other);
-      if constexpr (kKind == StageKind::kMaximum) at[r][v] = maximum_lanes(at[r][v], other);
-      if constexpr (kKind == StageKind::kMinimum) at[r][v] = minimum_lanes(at[r][v], other);
+    static constexpr int64_t kSameRow[kRows] = {};
+    if (!rows && (kKind == StageKind::kAdd || kKind == StageKind::kMultiply)) {
+      RUNNEL_UNROLLED(v, kVectors) {
+        const Vector other = load(operand + v * kLanes<T>, v, partial);
+        RUNNEL_UNROLLED(r, kRows) at[r][v] = combined<kKind>(at[r][v], other);
+      }
+      return;
+    }
+    if (!rows) rows = kSameRow;
+    RUNNEL_UNROLLED(r, kRows) {
+      const T* const row = operand + rows[r];
+      RUNNEL_UNROLLED(v, kVectors) at[r][v] = combined<kKind>(at[r][v], load(row + v * kLanes<T>, v, partial));
     }
   }
 
@@ -131,10 +150,9 @@ struct Tile {
   // Every stage turns a NaN into a NaN, so making them canonical can wait for the store.
   HWY_INLINE void finish(const Epilogue& epilogue, int64_t channel, int64_t element, const int64_t* c_rows,
                          int64_t partial) {
-    static constexpr int64_t kSameRow[kTileRows] = {};
     for (const Stage* stage = epilogue.stages; stage != epilogue.stages + epilogue.count; ++stage) {
       const int64_t first = stage->per_element ? element : channel;
-      const int64_t* rows = stage->per_element ? c_rows : kSameRow;
+      const int64_t* rows = stage->per_element ? c_rows : nullptr;
       switch (stage->kind) {
         case StageKind::kAdd:
           combine<StageKind::kAdd>(stage->operand + first, rows, partial);
@@ -164,14 +182,23 @@ struct Tile {
     }
   }
 
-  HWY_INLINE void store(T* c, const int64_t* rows, int64_t partial) const {
+  // A total is NaN if any of its terms is. Finding that none is takes less work than replacing them.
+  HWY_INLINE void make_canonical() {
+    Vector total = at[0][0];
+    RUNNEL_UNROLLED(i, kRows * kVectors - 1) total = hn::Add(total, at[(i + 1) / kVectors][(i + 1) % kVectors]);
+    if (HWY_LIKELY(hn::AllFalse(Tag<T>(), hn::IsNaN(total)))) return;
+    RUNNEL_UNROLLED(r, kRows) RUNNEL_UNROLLED(v, kVectors) at[r][v] = canonical_lanes(at[r][v]);
+  }
+
+  HWY_INLINE void store(T* c, const int64_t* rows, int64_t partial) {
+    make_canonical();
     RUNNEL_UNROLLED(r, kRows) {
       T* const row = c + rows[r];
       RUNNEL_UNROLLED(v, kVectors) {
         if (kPartial && v == kVectors - 1) {
-          store_first(Tag<T>(), canonical_lanes(at[r][v]), row + v * kLanes<T>, partial);
+          store_first(Tag<T>(), at[r][v], row + v * kLanes<T>, partial);
         } else {
-          hn::StoreU(canonical_lanes(at[r][v]), Tag<T>(), row + v * kLanes<T>);
+          hn::StoreU(at[r][v], Tag<T>(), row + v * kLanes<T>);
         }
       }
     }

@@ -15,6 +15,8 @@ constexpr int64_t kBandBytes = 128 * 1024;
 constexpr int64_t kMaxBandBytes = 1024 * 1024;
 constexpr int64_t kL1StripBytes = 12 * 1024;  // with few terms, a strip's rows of `a` can stay in the L1 cache
 constexpr int64_t kMaxStridedTerms = 128;     // when each term of `a` has a cache line of its own
+constexpr int64_t kMaxNearBytes = 128 * 1024;
+constexpr int64_t kMaxFetchedRowBytes = 4 * 1024;
 constexpr int64_t kMaxRowsUnpacked = 2 * kTileRows;
 
 // Each thread keeps one band. Any core may have written scratch memory last, and taking it over is slow.
@@ -42,6 +44,12 @@ int64_t band_count(const ProductLoops& loops, int64_t element_size) {
   return count;
 }
 
+// Memory that tiles fetch as they work, so many bytes for each term of each.
+struct Lookahead {
+  const char* position = nullptr;
+  int64_t step = 0;
+};
+
 template <class T>
 class TiledProduct {
  public:
@@ -61,6 +69,7 @@ class TiledProduct {
                    context.thread_count()),
         rows_(loops.rows.count()),
         columns_(loops.columns.count()),
+        terms_(loops.inner.count()),
         a_(static_cast<const T*>(a.data)),
         c_(c),
         epilogue_(epilogue) {
@@ -76,6 +85,7 @@ class TiledProduct {
     context_.parallel_tasks(partition_.task_count(), [this, loops = &loops_, epilogue = epilogue_](int64_t task, int) {
       fetch_descriptions(*loops, epilogue);
       const Range parts = partition_.parts_of(task);
+      if (rows_ == 1 && task > 0 && !padded_) fetch_row();
       for (int64_t part = parts.first; part < parts.last; ++part) compute_part(partition_.part(part));
     });
     if (staged_) gather_staged();
@@ -104,6 +114,13 @@ class TiledProduct {
     if (!epilogue) return;
     __builtin_prefetch(epilogue);
     __builtin_prefetch(epilogue->stages + 2);
+  }
+
+  // So was a single row of `a`, which is too short for the hardware to begin fetching it in time.
+  void fetch_row() const {
+    const auto* row = reinterpret_cast<const char*>(a_);
+    const int64_t bytes = std::min<int64_t>(terms_ * sizeof(T), kMaxFetchedRowBytes);
+    for (int64_t i = 0; i < bytes; i += 64) __builtin_prefetch(row + i);
   }
 
   // The pixels of a padded image that some rows read. A convolution's rows ascend in it, and it starts at the lowest
@@ -157,14 +174,35 @@ class TiledProduct {
     for (int64_t i = 0; staged_ && i < count; ++i) rows.c[i] = (range.first + i) * columns_;
     rows.close(count);
 
+    Lookahead next_rows = rows_after(work, range);
     const bool is_strided = loops_.inner.innermost().a >= kernels_.panel_width;
-    const int64_t most_terms = std::min<int64_t>(is_strided ? kMaxStridedTerms : kMaxBlockTerms,
-                                                 kMaxBlockBytes / sizeof(T) / kernels_.panel_width);
+    int64_t most_terms = is_strided ? kMaxStridedTerms : kMaxBlockTerms;
+    if (count > kTileRows || !panels_.is_packed()) {  // else no panel is read twice
+      most_terms = std::min<int64_t>(most_terms, kMaxBlockBytes / sizeof(T) / kernels_.panel_width);
+    }
     const int64_t blocks = std::max<int64_t>(ceil_div(work.terms.size(), most_terms), 1);
-    for (int64_t block = 0; block < blocks; ++block) compute_block(work, rows, part_of(work.terms, 1, blocks, block));
+    for (int64_t block = 0; block < blocks; ++block) {
+      compute_block(work, rows, part_of(work.terms, 1, blocks, block), next_rows);
+    }
   }
 
-  void compute_block(const Work& work, const RowOffsets& rows, Range terms) const {
+  // Weights that a strip has just left in the L2 cache need no fetching, so the next strip's rows of `a` can have the
+  // turn, if they lie together.
+  Lookahead rows_after(const Work& work, Range range) const {
+    const int64_t terms = work.terms.size();
+    const bool are_weights_near = panels_.is_packed() && range.first > work.rows.first &&
+                                  terms * work.columns.size() <= kMaxNearBytes / static_cast<int64_t>(sizeof(T));
+    if (!are_weights_near || padded_ || terms == 0 || range.last == rows_) return {};
+    const int64_t first = loops_.rows.offsets(range.last).a;
+    const int64_t span = loops_.rows.offsets(std::min(range.last + range.size(), rows_) - 1).a + terms - first;
+    if (span > range.size() * terms) return {};
+    const int64_t turns =
+        ceil_div(range.size(), kTileRows) * terms * ceil_div(work.columns.size(), kernels_.panel_width);
+    return {reinterpret_cast<const char*>(work.a + work.origin.a + first),
+            ceil_div(span * static_cast<int64_t>(sizeof(T)), turns)};
+  }
+
+  void compute_block(const Work& work, const RowOffsets& rows, Range terms, Lookahead& next_rows) const {
     const TermBlock block(loops_.inner, terms);
     const int64_t panel_width = kernels_.panel_width;
     const bool is_packed = panels_.is_packed();
@@ -195,9 +233,15 @@ class TiledProduct {
         panels_.pack(work.origin.b, block, column, buffer);
         strip.b = buffer;
       }
-      const T* upcoming = upcoming_b(work, terms, column, column + strip.columns);
-      strip.prefetch = upcoming ? upcoming : strip.b;
-      strip.prefetch_step = upcoming ? prefetch_step : 0;
+      if (next_rows.position) {
+        strip.prefetch = next_rows.position;
+        strip.prefetch_step = next_rows.step;
+        next_rows.position += next_rows.step * ceil_div(rows.count, kTileRows) * terms.size();
+      } else {
+        const T* upcoming = upcoming_b(work, terms, column, column + strip.columns);
+        strip.prefetch = upcoming ? upcoming : strip.b;
+        strip.prefetch_step = upcoming ? prefetch_step : 0;
+      }
       strip.claims_next_panel =
           partition_.task_count() > 1 && !strip.initial && column + 2 * panel_width <= work.columns.last;
       kernels_.multiply(strip);
@@ -241,6 +285,7 @@ class TiledProduct {
   const Partition partition_;
   const int64_t rows_;
   const int64_t columns_;
+  const int64_t terms_;
   const T* a_;
   T* const c_;
   const Epilogue* const epilogue_;

@@ -1,0 +1,140 @@
+#include "kernels/cpu/products/depthwise.h"
+
+#include <cstring>
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "kernels/cpu/products/depthwise.cc"
+#include <hwy/foreach_target.h>
+
+#include "kernels/cpu/products/tile-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace runnel::cpu::HWY_NAMESPACE {
+namespace {
+
+// A tile is this many neighbouring outputs of one vector of channels. It divides the widths of most networks' images.
+constexpr int kPixels = 7;
+constexpr int kMaxWindowHeight = 7;
+
+struct Depthwise {
+  WindowAxis down;
+  WindowAxis across;
+  int64_t channels;
+  const float* input;
+  const float* filter;
+  const float* zeros;  // one pixel
+  float* output;
+  const Epilogue* epilogue;
+};
+
+template <int kWindow, int kStride>
+class Tiles {
+ public:
+  explicit Tiles(const Depthwise& job) : job_(job) {
+    for (int i = 0; i < kPixels; ++i) offsets_[i] = i * job.channels;
+  }
+
+  // A line is a row of one image's outputs. Its last tile overlaps the one before, and so does the last vector.
+  static void compute_lines(const Depthwise& job, int64_t first, int64_t last) {
+    Tiles tiles(job);
+    const int64_t width = job.across.output;
+    for (int64_t line = first; line < last; ++line) {
+      const int64_t image = line / job.down.output;
+      for (int64_t next = 0; next < width; next += kPixels) {
+        const int64_t x = HWY_MIN(next, width - kPixels);
+        tiles.list_pixels(image, line - image * job.down.output, x);
+        tiles.compute((line * width + x) * job.channels);
+      }
+    }
+  }
+
+ private:
+  static constexpr int kSpan = (kPixels - 1) * kStride + kWindow;
+
+  HWY_INLINE void list_pixels(int64_t image, int64_t y, int64_t x) {
+    const int64_t left = job_.across.position(x, 0);
+    const int64_t first = HWY_MIN(HWY_MAX(-left, 0), kSpan);
+    const int64_t last = HWY_MAX(HWY_MIN(job_.across.input - left, kSpan), first);
+    for (int64_t tap = 0; tap < job_.down.window; ++tap) {
+      const int64_t row = job_.down.position(y, tap);
+      const bool is_inside = row >= 0 && row < job_.down.input;
+      if (!is_inside || last - first < kSpan) RUNNEL_UNROLLED(i, kSpan) pixels_[tap][i] = job_.zeros;
+      if (!is_inside) continue;
+      const int64_t start = (image * job_.down.input + row) * job_.across.input + left;
+      for (int64_t i = first; i < last; ++i) pixels_[tap][i] = job_.input + (start + i) * job_.channels;
+    }
+  }
+
+  HWY_INLINE void compute(int64_t element) const {
+    const Tag<float> d;
+    const int64_t channels = job_.channels;
+    for (int64_t next = 0; next < channels; next += kLanes<float>) {
+      const int64_t channel = HWY_MIN(next, channels - kLanes<float>);
+      Tile<float, kPixels, 1, false> sums;
+      sums.start(nullptr, offsets_, 0);
+      const float* filter = job_.filter + channel;
+      for (int64_t tap = 0; tap < job_.down.window; ++tap, filter += kWindow * channels) {
+        hn::Vec<Tag<float>> weights[kWindow];
+        RUNNEL_UNROLLED(k, kWindow) weights[k] = hn::LoadU(d, filter + k * channels);
+        RUNNEL_UNROLLED(i, kSpan) {
+          const auto pixel = hn::LoadU(d, pixels_[tap][i] + channel);
+          RUNNEL_UNROLLED(r, kPixels) {
+            const int k = i - r * kStride;
+            if (k >= 0 && k < kWindow) sums.at[r][0] = mul_add_lanes(pixel, weights[k], sums.at[r][0]);
+          }
+        }
+      }
+      if (job_.epilogue) sums.finish(*job_.epilogue, channel, element + channel, offsets_, 0);
+      sums.store(job_.output + element + channel, offsets_, 0);
+    }
+  }
+
+  const Depthwise job_;
+  int64_t offsets_[kPixels];
+  const float* pixels_[kMaxWindowHeight][kSpan];
+};
+
+using LineLoop = void (*)(const Depthwise& job, int64_t first, int64_t last);
+
+template <int kStride>
+LineLoop line_loop(int64_t window) {
+  if (window == 3) return &Tiles<3, kStride>::compute_lines;
+  if (window == 5) return &Tiles<5, kStride>::compute_lines;
+  return window == 7 ? &Tiles<7, kStride>::compute_lines : nullptr;
+}
+
+}  // namespace
+
+bool convolve_if_depthwise(KernelContext& context, const ConvolutionShape& shape, const float* input,
+                           const float* filter, float* output, const Epilogue* epilogue) {
+  const WindowAxis& down = shape.axes[1];
+  const WindowAxis& across = shape.axes[2];
+  const int64_t channels = shape.groups;
+  if (shape.channels_first || shape.input_channels != channels || shape.output_channels != channels ||
+      shape.output.size() != 4 || channels < kLanes<float> || down.window > kMaxWindowHeight ||
+      across.output < kPixels || across.dilation != 1 || across.stride > 2) {
+    return false;
+  }
+  const LineLoop loop = across.stride == 1 ? line_loop<1>(across.window) : line_loop<2>(across.window);
+  if (!loop) return false;
+  float* zeros = context.scratch<float>(channels);
+  std::memset(zeros, 0, channels * sizeof(float));
+  const Depthwise job{down, across, channels, input, filter, zeros, output, epilogue};
+  const int64_t cycles = across.output * ceil_div(channels, kLanes<float>) * (down.window * across.window / 2 + 6);
+  context.parallel_for(shape.batch * down.output, cycles, [&](int64_t first, int64_t last) { loop(job, first, last); });
+  return true;
+}
+
+}  // namespace runnel::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace runnel::cpu {
+
+bool convolve_if_depthwise(KernelContext& context, const ConvolutionShape& shape, const float* input,
+                           const float* filter, float* output, const Epilogue* epilogue) {
+  return RUNNEL_FOR_TARGET(convolve_if_depthwise)(context, shape, input, filter, output, epilogue);
+}
+
+}  // namespace runnel::cpu
+#endif
