@@ -1,5 +1,6 @@
 // Each RUNNEL_CUDA_MATH on the sizes that reach the card's larger tiles, its shorter chains and the libraries.
 #include <cstdlib>
+#include <thread>
 
 #include "products/convolution_example.h"
 #include "products/reference.h"
@@ -121,9 +122,10 @@ const Dims kPadded{0, 1, 1};
 const Dims kUnpadded{0, 0, 0};
 
 TEST_P(GpuMath, MultipliesInEveryTile) {
-  const int64_t sizes[][3] = {{1400, 200, 1532}, {1020, 132, 1016}, {700, 100, 700}, {500, 68, 500},
-                              {16'000, 40, 28},  {300, 260, 300},   {52, 1000, 60},  {1, 512, 1000},
-                              {64, 20'000, 64},  {701, 67, 703},    {1000, 300, 1}};
+  // On an H100, the first seven take each of the tiles in turn.
+  const int64_t sizes[][3] = {{1400, 68, 1532}, {50'000, 20, 60}, {33'000, 40, 28}, {700, 100, 700},
+                              {500, 68, 500},   {300, 260, 300},  {52, 1000, 60},   {1, 512, 1000},
+                              {64, 20'000, 64}, {1399, 67, 1531}, {1000, 300, 1}};
   for (const auto& [m, k, n] : sizes) check_matrices(DType::kFloat, m, k, n);
 }
 
@@ -154,6 +156,9 @@ TEST_P(GpuMath, ReadsEinsumOperandsWhereTheyStand) {
   const Dims qubits = Dims::filled(8, 2);
   check("Einsum", {random(DType::kFloat, qubits), random(DType::kFloat, qubits)},
         {{"equation", "abcdefgh,hfdbijkl->kaicjelg"}});
+  for (const DType dtype : {DType::kFloat, DType::kDouble}) {
+    check("Einsum", {random(dtype, qubits), random(dtype, {2, 5})}, {{"equation", "abcdefgh,hi->gfedcbai"}});
+  }
   check("Einsum", {random(DType::kFloat, {4, 9000}), random(DType::kFloat, {9000, 8})}, {{"equation", "ab,bc->aac"}});
 }
 
@@ -187,7 +192,7 @@ TEST_P(GpuMath, ConvolvesDepthwiseWithEveryWindow) {
 }
 
 TEST_P(GpuMath, ConvolvesWideLayers) {
-  check_passes(DType::kFloat, {"Conv2D", 8, 1, 128, 128, {1, 32, 32}, kThrees, kOnes, kOnes, kPadded, kPadded});
+  check_passes(DType::kFloat, {"Conv2D", 8, 1, 128, 136, {1, 54, 53}, kThrees, kOnes, kOnes, kPadded, kPadded});
 }
 
 TEST_P(GpuMath, AddsUpTheChainsOfAStridedGradient) {
@@ -197,12 +202,53 @@ TEST_P(GpuMath, AddsUpTheChainsOfAStridedGradient) {
 TEST_P(GpuMath, AppliesAnEpilogueAfterEachPath) {
   const Attrs fused{{"fused_ops", std::vector<std::string>{"BiasAdd", "Add", "Relu"}}, {"num_args", 2}};
   for (const DType dtype : {DType::kFloat, DType::kHalf}) {
-    const int64_t sizes[][3] = {{1400, 200, 1532}, {128, 768, 768}, {33, 50, 10}};
+    const int64_t sizes[][3] = {{1400, 68, 1532}, {128, 768, 768}, {33, 50, 10}};
     for (const auto& [m, k, n] : sizes) {
       check("_FusedMatMul", {random(dtype, {m, k}), random(dtype, {k, n}), random(dtype, {n}), random(dtype, {m, n})},
             fused);
     }
   }
+}
+
+TEST_P(GpuMath, ReadsViewsThatAreNotAligned) {
+  for (const DType dtype : {DType::kFloat, DType::kHalf}) {
+    const Tensor data = random(dtype, {5000});
+    const auto results_on = [&](const char* device) {
+      TestGraph graph(device);
+      const Value fed = graph.placeholder(dtype, data.shape());
+      const auto view = [&](int64_t first, const Dims& shape) {
+        const auto constant = [&](const Dims& values) { return graph.constant(Tensor::from_ints(values)); };
+        const Value slice = graph.op("Slice", {fed, constant({first}), constant({element_count(shape)})});
+        return graph.op("Reshape", {slice, constant(shape)});
+      };
+      const Attrs same{{"strides", Dims{1, 1, 1, 1}}, {"padding", "SAME"}};
+      return graph.run(
+          {graph.op("BiasAdd", {graph.op("MatMul", {view(1, {32, 64}), view(2, {64, 48})}), view(3, {48})}),
+           graph.op("Conv2D", {view(1, {1, 8, 8, 16}), view(3, {3, 3, 16, 16})}, same),
+           graph.op("DepthwiseConv2dNative", {view(0, {1, 8, 8, 16}), view(1, {3, 3, 16, 1})}, same)},
+          {{fed, data}});
+    };
+    const std::vector<Tensor> actual = results_on(kGpu);
+    const std::vector<Tensor> expected = results_on(kCpu);
+    for (size_t i = 0; i < actual.size(); ++i) EXPECT_LT(relative_error(actual[i], expected[i]), tolerance(dtype)) << i;
+  }
+}
+
+TEST_P(GpuMath, ServesSeveralThreads) {
+  const Example layer{"Conv2D", 2, 1, 16, 32, {1, 14, 14}, kThrees, kOnes, kOnes, kPadded, kPadded};
+  const std::vector<Tensor> images{random(DType::kHalf, {2, 14, 14, 16}), random(DType::kHalf, layer.filter_shape())};
+  const std::vector<Tensor> matrices{random(DType::kFloat, {64, 4000}), random(DType::kFloat, {4000, 64})};
+  const auto both = [&] {
+    return std::vector{compute("Conv2D", images, layer.attrs(), kGpu), compute("MatMul", matrices, {}, kGpu)};
+  };
+  const std::vector<Tensor> expected = both();
+  std::vector<std::thread> threads(4);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (int round = 0; round < 5; ++round) EXPECT_TRUE(both() == expected);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
 }
 
 TEST_P(GpuMath, RefusesAMisspeltMode) {

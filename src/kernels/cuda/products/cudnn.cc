@@ -4,135 +4,12 @@
 #include <span>
 
 #include "kernels/cuda/device/card.h"
-#include "kernels/cuda/products/vendor_library.h"
+#include "kernels/cuda/products/cudnn_api.h"
 
 namespace runnel::cuda {
 namespace {
 
-// The numbers that cuDNN 9 gives to these.
-enum ObjectKind {
-  kConvolution = 1,
-  kEngine = 2,
-  kConfiguration = 3,
-  kHeuristics = 4,
-  kExecutionPlan = 5,
-  kForwardOperation = 10,
-  kFilterGradientOperation = 11,
-  kInputGradientOperation = 12,
-  kGraph = 15,
-  kBindings = 16,
-  kTensor = 17,
-};
-enum ValueKind {
-  kHandle = 0,
-  kDataType = 1,
-  kInt64 = 3,
-  kFloat = 4,
-  kDouble = 5,
-  kPointer = 6,
-  kConvolutionMode = 7,
-  kHeuristicMode = 8,
-  kNumericalNote = 11,
-  kObject = 15,
-  kBehaviourNote = 19,
-};
-enum Attribute {
-  kComputeType = 100,
-  kMode = 101,
-  kDilations = 102,
-  kStrides = 103,
-  kPadsAfter = 104,
-  kPadsBefore = 105,
-  kSpatialRank = 106,
-  kHeuristicsMode = 200,
-  kHeuristicsGraph = 201,
-  kHeuristicsResults = 202,
-  kConfigurationEngine = 300,
-  kPlanHandle = 400,
-  kPlanConfiguration = 401,
-  kPlanWorkspaceSize = 402,
-  kFirstOperationAttribute = 700,
-  kGraphHandle = 800,
-  kGraphOperations = 801,
-  kTensorAlignment = 900,
-  kTensorType = 901,
-  kTensorSizes = 902,
-  kTensorStrides = 903,
-  kTensorId = 906,
-  kBoundIds = 1000,
-  kBoundAddresses = 1001,
-  kBoundWorkspace = 1003,
-  kEngineNumericalNotes = 1303,
-  kEngineBehaviourNotes = 1305,
-};
-enum NumericalNote { kTensorCores, kNarrowsInputs, kNarrowsSums, kFft, kUnrepeatable, kWinograd, kWidestWinograd = 8 };
-constexpr int kCompilesAtRunTime = 0;
-constexpr int kCrossCorrelation = 1;
-constexpr int kHeuristicModes[] = {0, 2};  // the instant one, then the list of fallbacks
-constexpr int kDeviceAllocationFailed = 4004;
-
-// libcudnn.so.9 only forwards to this library, and ends the process if that is missing.
-struct Api : VendorLibrary {
-  using VendorLibrary::VendorLibrary;
-
-  Function<void**> create_handle = find("cudnnCreate");
-  Function<void*, cudaStream_t> set_stream = find("cudnnSetStream");
-  Function<int, void**> create = find("cudnnBackendCreateDescriptor");
-  Function<void*> destroy = find("cudnnBackendDestroyDescriptor");
-  Function<void*> finalize = find("cudnnBackendFinalize");
-  Function<void*, int, int, int64_t, const void*> set = find("cudnnBackendSetAttribute");
-  Function<void*, int, int, int64_t, int64_t*, void*> get = find("cudnnBackendGetAttribute");
-  Function<void*, void*, void*> execute = find("cudnnBackendExecute");
-};
-
-const Api& api() {
-  static const Api loaded({"libcudnn_graph.so.9"});
-  return loaded;
-}
-
-void check_status(int status) {
-  if (status == 0) return;
-  fail(status == kDeviceAllocationFailed ? Code::kResourceExhausted : Code::kInternal, "cuDNN failed with status ",
-       status);
-}
-
-// A descriptor. After a failure it is null, and so is whatever is built from it.
-class Object {
- public:
-  explicit Object(ObjectKind kind) {
-    void* created = nullptr;
-    if (api().create(kind, &created) == 0) descriptor_.reset(created);
-  }
-
-  void* get() const { return descriptor_.get(); }
-
-  Object& set_all(int attribute, ValueKind kind, const void* values, int64_t count) {
-    return unless_failed(get() ? api().set(get(), attribute, kind, count, values) : 0);
-  }
-  template <class Value>
-  Object& set(int attribute, ValueKind kind, Value value) {
-    return set_all(attribute, kind, &value, 1);
-  }
-  Object& set(int attribute, const Dims& values) { return set_all(attribute, kInt64, values.data(), values.size()); }
-  Object& set(int attribute, const Object& other) {
-    return other.get() ? set(attribute, kObject, other.get()) : unless_failed(1);
-  }
-  Object finalized() { return std::move(unless_failed(get() ? api().finalize(get()) : 0)); }
-
-  // Returns how many it read, or -1. Objects are read into ones that the caller has made.
-  int64_t read(int attribute, ValueKind kind, void* values, int64_t capacity) const {
-    int64_t count = 0;
-    return get() && api().get(get(), attribute, kind, capacity, &count, values) == 0 ? std::min(count, capacity) : -1;
-  }
-
- private:
-  Object& unless_failed(int status) {
-    if (status != 0) descriptor_.reset();
-    return *this;
-  }
-
-  Descriptor descriptor_{nullptr, api().destroy};
-};
+using namespace cudnn_api;
 
 int data_type(DType dtype) {
   return dtype == DType::kFloat ? 0 : dtype == DType::kDouble ? 1 : dtype == DType::kHalf ? 2 : 9;
@@ -169,13 +46,11 @@ struct Problem {
             shape.channels_first};
   }
 
-  // In full float32 with channels last, the library's other engines are slower than our own kernels.
-  bool needs_winograd() const { return !allows_tensor_cores && !shape.channels_first && shape.groups == 1; }
-
   std::vector<int64_t> key() const {
-    std::vector<int64_t> numbers{static_cast<int>(pass), static_cast<int>(dtype), allows_tensor_cores, alignment,
-                                 shape.output.size(),    shape.channels_first,    shape.batch,         shape.groups,
-                                 shape.input_channels,   shape.output_channels};
+    std::vector<int64_t> numbers{
+        static_cast<int>(pass), static_cast<int>(dtype), allows_tensor_cores, needs_winograd, alignment,
+        shape.output.size(),    shape.channels_first,    shape.batch,         shape.groups,   shape.input_channels,
+        shape.output_channels};
     for (const WindowAxis& axis : shape.axes) {
       numbers.insert(numbers.end(),
                      {axis.input, axis.window, axis.stride, axis.dilation, axis.pad_before, axis.pad_after});
@@ -184,9 +59,10 @@ struct Problem {
   }
 
   Pass pass;
-  const ConvolutionShape& shape;
+  ConvolutionShape shape;
   DType dtype;
   bool allows_tensor_cores;
+  bool needs_winograd;
   int64_t alignment;
 };
 
@@ -242,7 +118,7 @@ bool is_acceptable(const Problem& problem, const Object& configuration) {
     return has_none_of(engine, kEngineNumericalNotes, kNumericalNote, notes);
   };
   return lacks({kUnrepeatable, kNarrowsInputs, kNarrowsSums, kFft, kWidestWinograd}) &&
-         (problem.allows_tensor_cores || lacks({kTensorCores})) && !(problem.needs_winograd() && lacks({kWinograd})) &&
+         (problem.allows_tensor_cores || lacks({kTensorCores})) && !(problem.needs_winograd && lacks({kWinograd, kWinograd4, kWinograd6})) &&
          has_none_of(engine, kEngineBehaviourNotes, kBehaviourNote, {kCompilesAtRunTime});
 }
 
@@ -334,30 +210,77 @@ class Cudnn {
   PlanCache<Plan> plans_;
 };
 
-}  // namespace
-
-bool convolve_with_cudnn(KernelContext& context, MathMode mode, Pass pass, const ConvolutionShape& shape,
-                         const Addresses& tensors) {
-  if (!api().is_usable()) return false;
-  const Problem problem{pass, shape, tensors.dtype, tensors.dtype != DType::kFloat || mode == MathMode::kTf32,
-                        std::min({alignment_of(tensors.a), alignment_of(tensors.b), alignment_of(tensors.c)})};
+void run_plan(KernelContext& context, const Problem& problem, const Plan& plan, const Addresses& tensors) {
   Cudnn& cudnn = state_for_card<Cudnn>(context);
-  const std::shared_ptr<const Plan> plan = cudnn.plan_for(context, problem);
-  if (!plan) return false;
-
-  const int64_t filter_bytes =
-      checked_multiply(element_count(problem.layout(kFilter).sizes), element_size(tensors.dtype));
-  if (pass == Pass::kFilterGradient) {
+  const Dims filter_sizes = problem.layout(kFilter).sizes;
+  const int64_t filter_bytes = checked_multiply(element_count(filter_sizes), element_size(tensors.dtype));
+  if (problem.pass == Pass::kFilterGradient) {
     void* gradient = context.scratch_bytes(filter_bytes);
-    cudnn.execute(context, *plan, {tensors.a, gradient, tensors.b});
-    reorder_filter(context, problem, gradient, tensors.c);
-    return true;
+    cudnn.execute(context, plan, {tensors.a, gradient, tensors.b});
+    return reorder_filter(context, problem, gradient, tensors.c);
   }
-  const std::string form = cat("cudnn ", shape.channels_first ? "first " : "last ", problem.layout(kFilter).sizes);
+  const std::string form = cat("cudnn ", problem.shape.channels_first ? "first " : "last ", filter_sizes);
   const void* filter =
       context.derive(1, form, filter_bytes, [&](void* target) { reorder_filter(context, problem, tensors.b, target); });
-  const bool is_forward = pass == Pass::kForward;
-  cudnn.execute(context, *plan, {is_forward ? tensors.a : tensors.c, filter, is_forward ? tensors.c : tensors.a});
+  const bool is_forward = problem.pass == Pass::kForward;
+  cudnn.execute(context, plan, {is_forward ? tensors.a : tensors.c, filter, is_forward ? tensors.c : tensors.a});
+}
+
+// A copy with channels first, of float images that have them last.
+class PlanarImages {
+ public:
+  PlanarImages(KernelContext& context, const Dims& sizes)
+      : context_(context), sizes_(sizes), planes_(context.scratch<float>(element_count(sizes))) {}
+
+  float* planes() const { return planes_; }
+  const float* read(const void* images) const {
+    transpose(images, pixels(), sizes_[1], planes_);
+    return planes_;
+  }
+  void write(void* images) const { transpose(planes_, sizes_[1], pixels(), images); }
+
+ private:
+  int64_t pixels() const { return element_count(sizes_.slice(2)); }
+  void transpose(const void* source, int64_t rows, int64_t columns, void* target) const {
+    Loops loops;
+    loops.push_back({{sizes_[0], rows * columns, 0, rows * columns}});
+    loops.push_back({{rows, columns, 0, 1}});
+    loops.push_back({{columns, 1, 0, rows}});
+    rearrange(context_, loops, DType::kFloat, source, target);
+  }
+
+  KernelContext& context_;
+  Dims sizes_;
+  float* planes_;
+};
+
+void run_plan_on_planes(KernelContext& context, const Problem& problem, const Plan& plan, const Addresses& tensors) {
+  const PlanarImages input(context, problem.layout(kInput).sizes);
+  const PlanarImages output(context, problem.layout(kOutput).sizes);
+  if (problem.pass == Pass::kFilterGradient) {
+    return run_plan(context, problem, plan, {tensors.dtype, input.read(tensors.a), output.read(tensors.b), tensors.c});
+  }
+  const PlanarImages& source = problem.pass == Pass::kForward ? input : output;
+  const PlanarImages& result = problem.pass == Pass::kForward ? output : input;
+  run_plan(context, problem, plan, {tensors.dtype, source.read(tensors.a), tensors.b, result.planes()});
+  result.write(tensors.c);
+}
+
+}  // namespace
+
+bool convolve_with_cudnn(KernelContext& context, CudnnUse use, Pass pass, const ConvolutionShape& shape,
+                         const Addresses& tensors) {
+  if (use == CudnnUse::kNone || !api().is_usable()) return false;
+  Problem problem{.pass = pass,
+                  .shape = shape,
+                  .dtype = tensors.dtype,
+                  .allows_tensor_cores = use == CudnnUse::kTensorCores,
+                  .needs_winograd = use == CudnnUse::kWinograd,
+                  .alignment = std::min({alignment_of(tensors.a), alignment_of(tensors.b), alignment_of(tensors.c)})};
+  if (problem.needs_winograd) problem.shape.channels_first = true;
+  const std::shared_ptr<const Plan> plan = state_for_card<Cudnn>(context).plan_for(context, problem);
+  if (!plan) return false;
+  (problem.needs_winograd ? run_plan_on_planes : run_plan)(context, problem, *plan, tensors);
   return true;
 }
 

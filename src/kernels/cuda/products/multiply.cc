@@ -10,29 +10,35 @@
 namespace runnel::cuda {
 namespace {
 
+// How a product is shared among blocks. Only the length of the chains changes any result.
+struct Schedule {
+  static constexpr int kPlain = -1;
+
+  int tile;  // an index of kFloatTiles, or kPlain
+  int64_t chain_length;
+};
+
 constexpr int64_t kChainUnit = 32;  // whole packs, and whole steps of most tiles
+constexpr int64_t kMaxResultsToCut = 1 << 21;  // more fill a card anyway, and their chains would not fit its cache
 constexpr int64_t kChainCounts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256};
 
 int64_t round_up(int64_t value, int64_t unit) { return ceil_div(value, unit) * unit; }
 
-// Nanoseconds to write the sums of several chains, and to add them up in a second kernel.
-double time_to_add_chains(int64_t results, int64_t chains) {
-  if (chains == 1) return 0;
-  return 2000 + 40 * static_cast<double>(chains) + 0.002 * static_cast<double>(chains) * static_cast<double>(results);
-}
+// The times here are in nanoseconds. This one is for the kernel that adds up several chains.
+double time_to_add(int64_t chains) { return chains == 1 ? 0 : 900 + 16 * static_cast<double>(chains); }
 
 double time_in_tiles(const Matrices& matrices, const TileShape& shape, int64_t chain_length, int multiprocessors) {
-  constexpr int64_t kOverheadInTerms = 24;
   const int64_t terms = matrices.inner.count();
   const int64_t blocks = matrices.batch.count() * ceil_div(matrices.rows.count(), shape.rows) *
                          ceil_div(matrices.columns.count(), shape.columns) * ceil_div(terms, chain_length);
-  const double per_term = shape.alone + shape.crowded * static_cast<double>(ceil_div(blocks, multiprocessors) - 1);
-  return per_term * static_cast<double>(round_up(std::min(terms, chain_length), shape.depth) + kOverheadInTerms);
+  const auto load = static_cast<double>(ceil_div(blocks, multiprocessors));
+  const auto length = static_cast<double>(round_up(std::min(terms, chain_length), shape.depth));
+  return (shape.alone + shape.crowded * (load - 1)) * length + shape.fixed * load;
 }
 
 double time_plainly(const Product& product, int64_t chain_length, int multiprocessors) {
-  constexpr double kAlone = 80;
-  constexpr double kCrowded = 0.1;
+  constexpr double kAlone = 100;  // for each term of a thread
+  constexpr double kCrowded = 0.15;
   const int64_t terms = product.inner.count();
   const double threads =
       static_cast<double>(product.outer.count()) * static_cast<double>(ceil_div(terms, chain_length));
@@ -54,10 +60,9 @@ void add_scattered_chains(KernelContext& context, const Loops& results, const Ch
   multiply_plainly(context, sum, {at.dtype, sums, nullptr, at.c}, {cut.count, 1, 0}, -0.0F);
 }
 
-}  // namespace
-
-Schedule choose_schedule(const Product& product, DType dtype, MathMode mode, int multiprocessors) {
-  const Matrices matrices(product);
+// The fastest by a model of the card, never by timing it.
+Schedule choose_schedule(const Product& product, const Matrices& matrices, DType dtype, MathMode mode,
+                         int multiprocessors) {
   const bool is_tiled = suits_tiles(product, matrices);
   const std::span<const TileShape> shapes =
       dtype == DType::kFloat ? std::span<const TileShape>(kFloatTiles) : std::span(&kDoubleTile, 1);
@@ -65,7 +70,7 @@ Schedule choose_schedule(const Product& product, DType dtype, MathMode mode, int
   Schedule best{};
   double best_time = -1;
   const auto consider = [&](int tile, int64_t length, double time) {
-    time += time_to_add_chains(product.outer.count(), ceil_div(terms, length));
+    time += time_to_add(ceil_div(terms, length));
     if (best_time >= 0 && time >= best_time) return;
     best = {tile, length};
     best_time = time;
@@ -77,7 +82,7 @@ Schedule choose_schedule(const Product& product, DType dtype, MathMode mode, int
     }
   };
   consider_length(kChainLength);
-  if (mode == MathMode::kPortable || !product.is_dense()) return best;
+  if (mode == MathMode::kPortable || !product.is_dense() || product.outer.count() > kMaxResultsToCut) return best;
   for (const int64_t count : kChainCounts) {
     if (terms < count * kChainUnit) break;
     consider_length(std::min(round_up(ceil_div(terms, count), kChainUnit), kChainLength));
@@ -85,8 +90,12 @@ Schedule choose_schedule(const Product& product, DType dtype, MathMode mode, int
   return best;
 }
 
-void multiply(KernelContext& context, const Schedule& schedule, const Product& product, const Addresses& tensors,
+}  // namespace
+
+void multiply(KernelContext& context, MathMode mode, const Product& product, const Addresses& tensors,
               const Epilogue& epilogue) {
+  const Matrices matrices(product);
+  const Schedule schedule = choose_schedule(product, matrices, tensors.dtype, mode, card_of(context).multiprocessors());
   const Addresses at = tensors.moved_by(product.start);
   const int64_t results = product.outer.count();
   const ChainCut cut{schedule.chain_length,
@@ -94,7 +103,7 @@ void multiply(KernelContext& context, const Schedule& schedule, const Product& p
                      round_up(product.outer.reach(&Axis::c) + 1, 4)};
   const auto run = [&](const Addresses& addresses, const Epilogue& stages) {
     if (schedule.tile != Schedule::kPlain) {
-      return multiply_in_tiles(context, product, Matrices(product), addresses, schedule.tile, cut, stages);
+      return multiply_in_tiles(context, product, matrices, addresses, schedule.tile, cut, stages);
     }
     multiply_plainly(context, product, addresses, cut);
     return false;
@@ -107,12 +116,6 @@ void multiply(KernelContext& context, const Schedule& schedule, const Product& p
   run({at.dtype, at.a, at.b, sums}, {});
   if (product.is_dense()) return finish(context, at.dtype, {sums, cut.count, cut.stride}, epilogue, at.c, results);
   add_scattered_chains(context, product.outer, cut, sums, at);
-}
-
-void multiply(KernelContext& context, MathMode mode, const Product& product, const Addresses& tensors,
-              const Epilogue& epilogue) {
-  const Schedule schedule = choose_schedule(product, tensors.dtype, mode, card_of(context).multiprocessors());
-  multiply(context, schedule, product, tensors, epilogue);
 }
 
 }  // namespace runnel::cuda

@@ -7,20 +7,8 @@
 
 namespace runnel::cuda {
 
-// How a product is shared among blocks. Only the length of the chains changes any result.
-struct Schedule {
-  static constexpr int kPlain = -1;
-
-  int tile;  // an index of kFloatTiles, or kPlain
-  int64_t chain_length;
-};
-
-// The fastest by a model of the card. Except in portable mode, shorter chains may give a small result more blocks.
-Schedule choose_schedule(const Product& product, DType dtype, MathMode mode, int multiprocessors);
-
+// Except in portable mode, shorter chains may give a small result more blocks.
 // If no loop moves in `b`, it may be null, which stands for 1. An epilogue needs a dense result.
-void multiply(KernelContext& context, const Schedule& schedule, const Product& product, const Addresses& tensors,
-              const Epilogue& epilogue = {});
 void multiply(KernelContext& context, MathMode mode, const Product& product, const Addresses& tensors,
               const Epilogue& epilogue = {});
 

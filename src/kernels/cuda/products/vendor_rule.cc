@@ -8,13 +8,13 @@ namespace {
 // Whether Winograd's method, which our own kernels lack, saves more than its transforms cost.
 bool suits_winograd(const ConvolutionShape& shape) {
   constexpr int64_t kMinChannels = 128;
-  constexpr int64_t kMinPositions = 8192;
+  constexpr int64_t kMinResults = 3'000'000;
   const auto is_dense_three = [](const WindowAxis& axis) {
     return axis.window == 3 && axis.stride == 1 && axis.dilation == 1;
   };
-  return shape.output.size() == 4 && is_dense_three(shape.axes[1]) && is_dense_three(shape.axes[2]) &&
-         std::min(shape.input_channels, shape.output_channels) >= kMinChannels &&
-         element_count(shape.output) / shape.output_channels >= kMinPositions;
+  return shape.output.size() == 4 && shape.groups == 1 && is_dense_three(shape.axes[1]) &&
+         is_dense_three(shape.axes[2]) && std::min(shape.input_channels, shape.output_channels) >= kMinChannels &&
+         element_count(shape.output) >= kMinResults;
 }
 
 }  // namespace
@@ -29,12 +29,17 @@ bool prefers_cublas(MathMode mode, DType dtype, const Product& product, const Ep
   return terms >= min_terms && product.outer.count() >= kMinWork / terms;
 }
 
-bool prefers_cudnn(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape) {
-  if (mode == MathMode::kPortable) return false;
-  if (dtype != DType::kFloat || shape.channels_first) return true;
-  if (shape.groups > 1) return shape.groups < shape.input_channels || pass == Pass::kFilterGradient;
+CudnnUse choose_cudnn_use(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape) {
+  if (mode == MathMode::kPortable) return CudnnUse::kNone;
+  if (dtype != DType::kFloat) return CudnnUse::kTensorCores;
+  const CudnnUse any_engine = mode == MathMode::kTf32 ? CudnnUse::kTensorCores : CudnnUse::kFullFloat;
+  if (shape.channels_first) return any_engine;
+  if (shape.groups > 1 && shape.groups == shape.input_channels) {
+    return pass == Pass::kFilterGradient ? any_engine : CudnnUse::kNone;
+  }
   constexpr int64_t kMinTensorCoreChannels = 8;
-  return mode == MathMode::kTf32 ? shape.input_channels >= kMinTensorCoreChannels : suits_winograd(shape);
+  if (mode == MathMode::kTf32) return shape.input_channels >= kMinTensorCoreChannels ? any_engine : CudnnUse::kNone;
+  return suits_winograd(shape) ? CudnnUse::kWinograd : CudnnUse::kNone;
 }
 
 }  // namespace runnel::cuda

@@ -1,12 +1,14 @@
-// When the libraries are asked first. It depends on shapes alone, so a graph always takes the same path.
+// When the libraries are asked first: always, except for the float products on which an H100 runs our own kernels
+// faster. This depends on shapes alone, so a graph always takes the same path.
 #pragma once
 
 #include "kernels/cuda/products/cudnn.h"
 #include "kernels/cuda/products/epilogue.h"
+#include "kernels/cuda/products/math_mode.h"
 
 namespace runnel::cuda {
 
 bool prefers_cublas(MathMode mode, DType dtype, const Product& product, const Epilogue& epilogue);
-bool prefers_cudnn(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape);
+CudnnUse choose_cudnn_use(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape);
 
 }  // namespace runnel::cuda
