@@ -118,7 +118,8 @@ bool is_acceptable(const Problem& problem, const Object& configuration) {
     return has_none_of(engine, kEngineNumericalNotes, kNumericalNote, notes);
   };
   return lacks({kUnrepeatable, kNarrowsInputs, kNarrowsSums, kFft, kWidestWinograd}) &&
-         (problem.allows_tensor_cores || lacks({kTensorCores})) && !(problem.needs_winograd && lacks({kWinograd, kWinograd4, kWinograd6})) &&
+         (problem.allows_tensor_cores || lacks({kTensorCores})) &&
+         !(problem.needs_winograd && lacks({kWinograd, kWinograd4, kWinograd6})) &&
          has_none_of(engine, kEngineBehaviourNotes, kBehaviourNote, {kCompilesAtRunTime});
 }
 

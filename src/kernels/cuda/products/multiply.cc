@@ -18,7 +18,7 @@ struct Schedule {
   int64_t chain_length;
 };
 
-constexpr int64_t kChainUnit = 32;  // whole packs, and whole steps of most tiles
+constexpr int64_t kChainUnit = 32;             // whole packs, and whole steps of most tiles
 constexpr int64_t kMaxResultsToCut = 1 << 21;  // more fill a card anyway, and their chains would not fit its cache
 constexpr int64_t kChainCounts[] = {2, 3, 4, 6, 8, 12, 16, 24, 32, 48, 64, 96, 128, 192, 256};
 
