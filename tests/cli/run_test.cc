@@ -188,6 +188,7 @@ TEST_F(RunCommand, ABadFileExitsWith1AndNamesTheCause) {
   expect_error("run data/tf2_dense -t other", 1, "use '--tag serve'");
   expect_error("run data/tf2_dense >/dev/full", 1, "cannot write");
   expect_error("run data/tf2_dense --device gpu:99", 1, "cannot use gpu:99");
+  expect_error("run data/tf2_dense --shape 4611686018427387904,3", 1, "not enough memory for the input 'x'");
   expect_error("run absent", 1, "'absent'");
   expect_error("run x.npy", 1, "neither a SavedModel");
 }

@@ -140,8 +140,13 @@ class FeedMaker {
   }
 
   void add_random(const Port& port, const Shape& shape) {
-    add(port, random_tensor(port.dtype, shape, options_.seed, port.name));
-    note("input " + port.name + " is random: " + type_name(port.dtype) + " " + shape_text(shape));
+    const std::string type = type_name(port.dtype) + " " + shape_text(shape);
+    try {
+      add(port, random_tensor(port.dtype, shape, options_.seed, port.name));
+    } catch (const Error&) {
+      throw std::runtime_error("there is not enough memory for the input '" + port.name + "' as " + type);
+    }
+    note("input " + port.name + " is random: " + type);
   }
 
   const CallableModel& model_;
