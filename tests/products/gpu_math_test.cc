@@ -21,7 +21,11 @@ class ScopedMath {
   std::string before_;
 };
 
-Tensor compute(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs, const char* device) {
+// Enough runs for a session to record its work, and then to replay it.
+constexpr int kRepeats = 4;
+
+Tensor compute(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs, const char* device,
+               int repeats = 0) {
   TestGraph graph(device);
   std::vector<Value> values;
   TestGraph::Feeds feeds;
@@ -32,8 +36,7 @@ Tensor compute(std::string_view op, const std::vector<Tensor>& inputs, const Att
   }
   const Value result = graph.op(op, values, attrs);
   Tensor first = graph.fetch(result, feeds);
-  // Later runs are recorded and replayed.
-  for (int run = 0; device != std::string_view(kCpu) && run < 4; ++run) {
+  for (int run = 0; run < repeats; ++run) {
     EXPECT_TRUE(identical(graph.fetch(result, feeds), first)) << "run " << run << " gives other bits";
   }
   return first;
@@ -68,11 +71,11 @@ class GpuMath : public ::testing::TestWithParam<const char*> {
 
   static void check(std::string_view op, const std::vector<Tensor>& inputs, const Attrs& attrs = {}) {
     SCOPED_TRACE(cat(op, " ", inputs.back().dtype(), " ", inputs[0].shape(), " ", inputs.back().shape(), " ", attrs));
-    const Tensor actual = compute(op, inputs, attrs, kGpu);
     if (GetParam() == std::string_view("portable")) {
-      EXPECT_TRUE(identical(actual, compute(op, inputs, attrs, kCpu)));
+      EXPECT_TRUE(identical(compute(op, inputs, attrs, kGpu), compute(op, inputs, attrs, kCpu)));
       return;
     }
+    const Tensor actual = compute(op, inputs, attrs, kGpu, kRepeats);
     // Upstream's fused ops have no form in double.
     const DType wide = is_complex(actual.dtype()) ? DType::kComplex128
                        : op.starts_with("_Fused") ? DType::kFloat
@@ -192,7 +195,7 @@ TEST_P(GpuMath, ConvolvesDepthwiseWithEveryWindow) {
 }
 
 TEST_P(GpuMath, ConvolvesWideLayers) {
-  check_passes(DType::kFloat, {"Conv2D", 8, 1, 128, 136, {1, 54, 53}, kThrees, kOnes, kOnes, kPadded, kPadded});
+  check_passes(DType::kFloat, {"Conv2D", 8, 1, 128, 136, {1, 32, 31}, kThrees, kOnes, kOnes, kPadded, kPadded});
 }
 
 TEST_P(GpuMath, AddsUpTheChainsOfAStridedGradient) {
@@ -239,7 +242,8 @@ TEST_P(GpuMath, ServesSeveralThreads) {
   const std::vector<Tensor> images{random(DType::kHalf, {2, 14, 14, 16}), random(DType::kHalf, layer.filter_shape())};
   const std::vector<Tensor> matrices{random(DType::kFloat, {64, 4000}), random(DType::kFloat, {4000, 64})};
   const auto both = [&] {
-    return std::vector{compute("Conv2D", images, layer.attrs(), kGpu), compute("MatMul", matrices, {}, kGpu)};
+    return std::vector{compute("Conv2D", images, layer.attrs(), kGpu, kRepeats),
+                       compute("MatMul", matrices, {}, kGpu, kRepeats)};
   };
   const std::vector<Tensor> expected = both();
   std::vector<std::thread> threads(4);

@@ -42,8 +42,8 @@ bool convolve_with_library(KernelContext& context, MathMode mode, Pass pass, con
     });
     if (is_done || !shape.channels_first) return is_done;
   }
-  const CudnnUse use = choose_cudnn_use(mode, dtype, pass, shape);
-  is_done = convolve_with_cudnn(context, use, pass, shape, {dtype, a.data, b.data, result.raw()});
+  is_done = prefers_cudnn(mode, dtype, pass, shape) &&
+            convolve_with_cudnn(context, mode, pass, shape, {dtype, a.data, b.data, result.raw()});
   if (is_done) apply_epilogue(context, dtype, epilogue, result.raw(), result.size());
   return is_done;
 }

@@ -3,7 +3,6 @@
 
 #include "kernels/cuda/products/cudnn.h"
 #include "kernels/cuda/products/epilogue.h"
-#include "kernels/cuda/products/math_mode.h"
 
 namespace runnel::cuda {
 

@@ -47,10 +47,9 @@ struct Problem {
   }
 
   std::vector<int64_t> key() const {
-    std::vector<int64_t> numbers{
-        static_cast<int>(pass), static_cast<int>(dtype), allows_tensor_cores, needs_winograd, alignment,
-        shape.output.size(),    shape.channels_first,    shape.batch,         shape.groups,   shape.input_channels,
-        shape.output_channels};
+    std::vector<int64_t> numbers{static_cast<int>(pass), static_cast<int>(dtype), allows_tensor_cores, alignment,
+                                 shape.output.size(),    shape.channels_first,    shape.batch,         shape.groups,
+                                 shape.input_channels,   shape.output_channels};
     for (const WindowAxis& axis : shape.axes) {
       numbers.insert(numbers.end(),
                      {axis.input, axis.window, axis.stride, axis.dilation, axis.pad_before, axis.pad_after});
@@ -59,10 +58,9 @@ struct Problem {
   }
 
   Pass pass;
-  ConvolutionShape shape;
+  const ConvolutionShape& shape;
   DType dtype;
   bool allows_tensor_cores;
-  bool needs_winograd;
   int64_t alignment;
 };
 
@@ -109,7 +107,7 @@ bool has_none_of(const Object& engine, Attribute attribute, ValueKind kind, std:
                            notes.begin() + count;
 }
 
-// Transforms over wide tiles lose several digits, and compiling an engine takes seconds.
+// Transforms over wide tiles lose digits and spread a NaN far, and compiling an engine takes seconds.
 bool is_acceptable(const Problem& problem, const Object& configuration) {
   const Object engine(kEngine);
   void* target = engine.get();
@@ -119,7 +117,7 @@ bool is_acceptable(const Problem& problem, const Object& configuration) {
   };
   return lacks({kUnrepeatable, kNarrowsInputs, kNarrowsSums, kFft, kWidestWinograd}) &&
          (problem.allows_tensor_cores || lacks({kTensorCores})) &&
-         !(problem.needs_winograd && lacks({kWinograd, kWinograd4, kWinograd6})) &&
+
          has_none_of(engine, kEngineBehaviourNotes, kBehaviourNote, {kCompilesAtRunTime});
 }
 
@@ -227,62 +225,20 @@ void run_plan(KernelContext& context, const Problem& problem, const Plan& plan, 
   cudnn.execute(context, plan, {is_forward ? tensors.a : tensors.c, filter, is_forward ? tensors.c : tensors.a});
 }
 
-// A copy with channels first, of float images that have them last.
-class PlanarImages {
- public:
-  PlanarImages(KernelContext& context, const Dims& sizes)
-      : context_(context), sizes_(sizes), planes_(context.scratch<float>(element_count(sizes))) {}
-
-  float* planes() const { return planes_; }
-  const float* read(const void* images) const {
-    transpose(images, pixels(), sizes_[1], planes_);
-    return planes_;
-  }
-  void write(void* images) const { transpose(planes_, sizes_[1], pixels(), images); }
-
- private:
-  int64_t pixels() const { return element_count(sizes_.slice(2)); }
-  void transpose(const void* source, int64_t rows, int64_t columns, void* target) const {
-    Loops loops;
-    loops.push_back({{sizes_[0], rows * columns, 0, rows * columns}});
-    loops.push_back({{rows, columns, 0, 1}});
-    loops.push_back({{columns, 1, 0, rows}});
-    rearrange(context_, loops, DType::kFloat, source, target);
-  }
-
-  KernelContext& context_;
-  Dims sizes_;
-  float* planes_;
-};
-
-void run_plan_on_planes(KernelContext& context, const Problem& problem, const Plan& plan, const Addresses& tensors) {
-  const PlanarImages input(context, problem.layout(kInput).sizes);
-  const PlanarImages output(context, problem.layout(kOutput).sizes);
-  if (problem.pass == Pass::kFilterGradient) {
-    return run_plan(context, problem, plan, {tensors.dtype, input.read(tensors.a), output.read(tensors.b), tensors.c});
-  }
-  const PlanarImages& source = problem.pass == Pass::kForward ? input : output;
-  const PlanarImages& result = problem.pass == Pass::kForward ? output : input;
-  run_plan(context, problem, plan, {tensors.dtype, source.read(tensors.a), tensors.b, result.planes()});
-  result.write(tensors.c);
-}
-
 }  // namespace
 
-bool convolve_with_cudnn(KernelContext& context, CudnnUse use, Pass pass, const ConvolutionShape& shape,
+bool convolve_with_cudnn(KernelContext& context, MathMode mode, Pass pass, const ConvolutionShape& shape,
                          const Addresses& tensors) {
-  if (use == CudnnUse::kNone || !api().is_usable()) return false;
-  Problem problem{.pass = pass,
-                  .shape = shape,
-                  .dtype = tensors.dtype,
-                  .allows_tensor_cores = use == CudnnUse::kTensorCores,
-                  .needs_winograd = use == CudnnUse::kWinograd,
-                  .alignment = std::min({alignment_of(tensors.a), alignment_of(tensors.b), alignment_of(tensors.c)})};
-  if (problem.needs_winograd) problem.shape.channels_first = true;
+  if (!api().is_usable()) return false;
+  const Problem problem{
+      .pass = pass,
+      .shape = shape,
+      .dtype = tensors.dtype,
+      .allows_tensor_cores = tensors.dtype != DType::kFloat || mode == MathMode::kTf32,
+      .alignment = std::min({alignment_of(tensors.a), alignment_of(tensors.b), alignment_of(tensors.c)})};
   const std::shared_ptr<const Plan> plan = state_for_card<Cudnn>(context).plan_for(context, problem);
-  if (!plan) return false;
-  (problem.needs_winograd ? run_plan_on_planes : run_plan)(context, problem, *plan, tensors);
-  return true;
+  if (plan) run_plan(context, problem, *plan, tensors);
+  return plan != nullptr;
 }
 
 }  // namespace runnel::cuda

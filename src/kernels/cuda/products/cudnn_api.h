@@ -65,17 +65,7 @@ enum Attribute {
   kEngineNumericalNotes = 1303,
   kEngineBehaviourNotes = 1305,
 };
-enum NumericalNote {
-  kTensorCores,
-  kNarrowsInputs,
-  kNarrowsSums,
-  kFft,
-  kUnrepeatable,
-  kWinograd,
-  kWinograd4,
-  kWinograd6,
-  kWidestWinograd
-};
+enum NumericalNote { kTensorCores, kNarrowsInputs, kNarrowsSums, kFft, kUnrepeatable, kWidestWinograd = 8 };
 inline constexpr int kCompilesAtRunTime = 0;
 inline constexpr int kCrossCorrelation = 1;
 inline constexpr int kHeuristicModes[] = {0, 2};  // the instant one, then the list of fallbacks

@@ -5,10 +5,10 @@
 namespace runnel::cuda {
 namespace {
 
-// Whether Winograd's method, which our own kernels lack, saves more than its transforms cost.
-bool suits_winograd(const ConvolutionShape& shape) {
+// For these the library has a way to the filter's gradient that is up to twice as fast as a direct sum.
+bool is_wide_three_by_three(const ConvolutionShape& shape) {
   constexpr int64_t kMinChannels = 128;
-  constexpr int64_t kMinResults = 3'000'000;
+  constexpr int64_t kMinResults = 1 << 20;
   const auto is_dense_three = [](const WindowAxis& axis) {
     return axis.window == 3 && axis.stride == 1 && axis.dilation == 1;
   };
@@ -29,17 +29,14 @@ bool prefers_cublas(MathMode mode, DType dtype, const Product& product, const Ep
   return terms >= min_terms && product.outer.count() >= kMinWork / terms;
 }
 
-CudnnUse choose_cudnn_use(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape) {
-  if (mode == MathMode::kPortable) return CudnnUse::kNone;
-  if (dtype != DType::kFloat) return CudnnUse::kTensorCores;
-  const CudnnUse any_engine = mode == MathMode::kTf32 ? CudnnUse::kTensorCores : CudnnUse::kFullFloat;
-  if (shape.channels_first) return any_engine;
-  if (shape.groups > 1 && shape.groups == shape.input_channels) {
-    return pass == Pass::kFilterGradient ? any_engine : CudnnUse::kNone;
-  }
+bool prefers_cudnn(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape) {
+  if (mode == MathMode::kPortable) return false;
+  if (dtype != DType::kFloat || shape.channels_first) return true;
+  const bool is_depthwise = shape.groups > 1 && shape.groups == shape.input_channels;
+  if (is_depthwise) return pass == Pass::kFilterGradient;
   constexpr int64_t kMinTensorCoreChannels = 8;
-  if (mode == MathMode::kTf32) return shape.input_channels >= kMinTensorCoreChannels ? any_engine : CudnnUse::kNone;
-  return suits_winograd(shape) ? CudnnUse::kWinograd : CudnnUse::kNone;
+  if (mode == MathMode::kTf32) return shape.input_channels >= kMinTensorCoreChannels;
+  return pass == Pass::kFilterGradient && is_wide_three_by_three(shape);
 }
 
 }  // namespace runnel::cuda

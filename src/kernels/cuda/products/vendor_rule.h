@@ -4,11 +4,10 @@
 
 #include "kernels/cuda/products/cudnn.h"
 #include "kernels/cuda/products/epilogue.h"
-#include "kernels/cuda/products/math_mode.h"
 
 namespace runnel::cuda {
 
 bool prefers_cublas(MathMode mode, DType dtype, const Product& product, const Epilogue& epilogue);
-CudnnUse choose_cudnn_use(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape);
+bool prefers_cudnn(MathMode mode, DType dtype, Pass pass, const ConvolutionShape& shape);
 
 }  // namespace runnel::cuda
