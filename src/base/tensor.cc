@@ -11,7 +11,12 @@
 namespace runnel {
 namespace {
 
-void destroy(std::span<TString> strings) { std::destroy(strings.begin(), strings.end()); }
+// Only large strings own memory.
+void destroy(std::span<TString> strings) {
+  for (TString& text : strings) {
+    if (text.form() == TString::Form::kLarge) text.clear();
+  }
+}
 
 // A loop can put a list in a list a million times over, so past some depth the outermost call takes objects over.
 void destroy(std::span<ObjectRef> objects) {

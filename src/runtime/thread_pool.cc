@@ -58,8 +58,8 @@ ThreadPool::ThreadPool(int thread_count) : shares_(thread_count) {}
 
 ThreadPool::~ThreadPool() {
   stopping_ = true;
-  ++generation_;
-  futex(generation_, FUTEX_WAKE_PRIVATE, INT_MAX);
+  for (Share& share : shares_) ++share.job;
+  wake_sleepers();
   for (int worker = 1; worker < started_; ++worker) pthread_join(shares_[worker].thread, nullptr);
 }
 
@@ -83,38 +83,47 @@ void ThreadPool::start_workers() noexcept {
   pthread_sigmask(SIG_SETMASK, &previous, nullptr);
 }
 
-void ThreadPool::serve(int worker) {
-  const ScopedFloatMode float_mode;
-  while (true) {
-    const uint32_t seen = generation_;
-    if (stopping_) return;
-    work(worker);
-    const auto has_news = [&] {
-      return shares_[worker].unclaimed.load(std::memory_order_relaxed) > 0 ||
-             generation_.load(std::memory_order_relaxed) != seen;
-    };
-    if (spin_until(has_news)) continue;
-    ++sleepers_;
-    while (generation_ == seen) futex(generation_, FUTEX_WAIT_PRIVATE, seen);
-    --sleepers_;
-  }
+void ThreadPool::wake_sleepers() {
+  ++wake_count_;
+  futex(wake_count_, FUTEX_WAKE_PRIVATE, INT_MAX);
 }
 
-void ThreadPool::work(int worker) {
-  for (int offset = 0; offset < thread_count(); ++offset) drain(shares_[(worker + offset) % thread_count()], worker);
+// A sleeper counts itself and then looks for a job, and a caller posts its job and then looks for sleepers, so one of
+// the two sees the other.
+void ThreadPool::await_job(const Share& share, uint32_t seen) {
+  if (spin_until([&] { return share.job.load(std::memory_order_relaxed) != seen; })) return;
+  ++sleepers_;
+  for (uint32_t wakes = wake_count_; share.job == seen; wakes = wake_count_) {
+    futex(wake_count_, FUTEX_WAIT_PRIVATE, wakes);
+  }
+  --sleepers_;
+}
+
+void ThreadPool::serve(int worker) {
+  const ScopedFloatMode float_mode;
+  Share& own = shares_[worker];
+  while (true) {
+    const uint32_t seen = own.job;
+    if (stopping_) return;
+    if (own.unclaimed.load(std::memory_order_acquire) > 0) fetch_frames(own.user.load(std::memory_order_relaxed));
+    const int shares = own.helps_others.load(std::memory_order_relaxed) ? thread_count() : 1;
+    for (int offset = 0; offset < shares; ++offset) {
+      const int64_t done = drain(shares_[(worker + offset) % thread_count()], worker);
+      if (done > 0) finished_.fetch_add(done, std::memory_order_release);
+    }
+    await_job(own, seen);
+  }
 }
 
 // The job's fields are used only after a claim, and a job cannot end while one of its tasks is claimed.
-void ThreadPool::drain(Share& share, int worker) {
-  int64_t left = share.unclaimed.load(std::memory_order_relaxed);
-  if (left > 0 && worker > 0) fetch_frames(share.user.load(std::memory_order_relaxed));
-  int64_t finished = 0;
-  while (left > 0) {
+int64_t ThreadPool::drain(Share& share, int worker) {
+  int64_t done = 0;
+  for (int64_t left = share.unclaimed.load(std::memory_order_relaxed); left > 0;) {
     if (!share.unclaimed.compare_exchange_weak(left, left - 1, std::memory_order_acquire)) continue;
     share.task(share.user.load(std::memory_order_relaxed), share.end - left--, worker);
-    ++finished;
+    ++done;
   }
-  if (finished > 0) unfinished_.fetch_sub(finished, std::memory_order_release);
+  return done;
 }
 
 void ThreadPool::parallel_for(int64_t count, Task task, void* user) noexcept {
@@ -123,7 +132,6 @@ void ThreadPool::parallel_for(int64_t count, Task task, void* user) noexcept {
     return;
   }
   if (started_ < thread_count()) start_workers();
-  unfinished_.store(count, std::memory_order_relaxed);
   int64_t end = 0;
   for (int worker = 0; worker < thread_count(); ++worker) {
     const int64_t length = count / thread_count() + (worker < count % thread_count() ? 1 : 0);
@@ -131,12 +139,15 @@ void ThreadPool::parallel_for(int64_t count, Task task, void* user) noexcept {
     share.end = end += length;
     share.task = task;
     share.user.store(user, std::memory_order_relaxed);
+    // With a task each, only a sleeper's could be left over, and the caller will see to that.
+    share.helps_others.store(count > thread_count(), std::memory_order_relaxed);
     share.unclaimed.store(length, std::memory_order_release);
+    share.job.store(share.job.load(std::memory_order_relaxed) + 1, std::memory_order_release);
   }
-  ++generation_;
-  if (sleepers_ > 0) futex(generation_, FUTEX_WAKE_PRIVATE, INT_MAX);
-  work(0);
-  const auto all_finished = [&] { return unfinished_.load(std::memory_order_acquire) == 0; };
+  if (sleepers_.fetch_add(0) > 0) wake_sleepers();  // unlike a load, this cannot overtake the stores above
+  delegated_ += count;
+  for (Share& share : shares_) delegated_ -= drain(share, 0);
+  const auto all_finished = [&] { return finished_.load(std::memory_order_acquire) == delegated_; };
   if (!spin_until(all_finished)) {
     while (!all_finished()) sched_yield();
   }

@@ -29,6 +29,8 @@ class ThreadPool {
   // and then helps with the others'.
   // A cache line can take 200 ns to cross between cores, so a share has all that its thread needs in order to start.
   struct alignas(64) Share {
+    std::atomic<uint32_t> job{0};  // counts them
+    std::atomic<bool> helps_others{false};
     std::atomic<int64_t> unclaimed{0};
     int64_t end = 0;
     Task task = nullptr;
@@ -38,17 +40,19 @@ class ThreadPool {
   };
 
   void start_workers() noexcept;
+  void wake_sleepers();
+  void await_job(const Share& share, uint32_t seen);
   void serve(int worker);
-  void work(int worker);
-  void drain(Share& share, int worker);
+  int64_t drain(Share& share, int worker);  // returns how many tasks it ran
 
   std::vector<Share> shares_;
   int started_ = 1;
   std::atomic<bool> stopping_{false};
   alignas(64) std::atomic_flag busy_ = ATOMIC_FLAG_INIT;
-  alignas(64) std::atomic<uint32_t> generation_{0};
+  int64_t delegated_ = 0;  // the tasks, of all jobs so far, that callers have left to the workers
+  alignas(64) std::atomic<uint32_t> wake_count_{0};
   std::atomic<int> sleepers_{0};
-  alignas(64) std::atomic<int64_t> unfinished_{0};
+  alignas(64) std::atomic<int64_t> finished_{0};  // of those delegated
 };
 
 }  // namespace runnel

@@ -2,7 +2,7 @@
 
 #include <cstring>
 
-#include "base/tstring.h"
+#include "base/tensor.h"
 
 namespace runnel::cpu {
 namespace {
@@ -35,12 +35,9 @@ struct LongMover {
 };
 
 struct StringMover {
-  size_t length;
+  int64_t length;
 
-  void operator()(const char* source, char* target) const {
-    const auto* strings = reinterpret_cast<const TString*>(source);
-    for (size_t i = 0; i < length; ++i) reinterpret_cast<TString*>(target)[i] = strings[i];
-  }
+  void operator()(const char* source, char* target) const { copy_elements(DType::kString, source, target, length); }
 };
 
 // Repeats the first kPatternBytes of `target` through all of it.
@@ -58,7 +55,7 @@ void repeat_pattern(char* target, int64_t bytes) {
 template <class Loop>
 void RunCopier::with_mover(const Loop& loop) const {
   if (bytes_ == 0) return;
-  if (holds_strings_) return loop(StringMover{bytes_ / sizeof(TString)});
+  if (holds_strings_) return loop(StringMover{bytes_ / static_cast<int64_t>(sizeof(TString))});
   if (bytes_ == 4) return loop(FixedMover<4>{});
   if (bytes_ > 64) return loop(LongMover{bytes_});
   if (bytes_ > 32) return loop(ShortMover<32>{bytes_});

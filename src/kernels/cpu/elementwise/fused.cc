@@ -4,6 +4,7 @@
 // Values are numbered: the inputs, then the stages' results, the last of which is the output. The attribute `ops`
 // names the stages, `operands` lists the values that they read, and `alphas` has each one's float attribute.
 #include <algorithm>
+#include <optional>
 #include <vector>
 
 #include "backend/kernel_table.h"
@@ -30,7 +31,6 @@ struct Stage {
 };
 
 struct Value {
-  Dims shape;
   int64_t size = 0;
   const void* data = nullptr;  // null for a result that exists only tile by tile
   int reader = -1;             // for a value that is stretched, other than a scalar
@@ -45,6 +45,7 @@ class FusedElementwise {
       const FormulaOp* op = find_formula_op(ops[i]);
       require(op != nullptr, ops[i], " cannot be fused");
       Stage& stage = stages_.emplace_back(Stage{make_loop(*op, DType::kFloat), op->form});
+      if (op->form == OperandForm::kBias) accepts_equal_shapes_ = false;
       stage.loop.parameter = attrs.get_floats("alphas").at(i);
       for (int k = 0; k < stage.loop.operand_count; ++k) stage.operands[k] = static_cast<int>(*operand++);
     }
@@ -58,32 +59,31 @@ class FusedElementwise {
   void operator()(KernelContext& context) const {
     if (!fits_) return context.decline();
     Value values[kMaxValues];
-    const Value& result = infer_shapes(context, values);
-    if (result.size == 0) return context.decline();
+    for (int i = 0; i < input_count_; ++i) values[i] = {context.input(i).size(), context.input(i).raw()};
+    if (const std::optional<Dims> shape = common_shape(context)) return compute(context, values, {}, *shape);
+
+    Dims shapes[kMaxValues];
+    const Dims& shape = infer_shapes(context, values, shapes);
+    const int64_t size = element_count(shape);
+    if (size == 0) return context.decline();
     BroadcastLayout layouts[kMaxReaders];
-    int reader_count = 0;
-    int64_t cycles = 0;
-    for (size_t i = 0; i < stages_.size(); ++i) {
+    size_t reader_count = 0;
+    for (int i = 0; i < std::ssize(stages_); ++i) {
       const Stage& stage = stages_[i];
-      Value& value = values[input_count_ + i];
       if (stage.is_absorbed) continue;
-      if (value.size < result.size) {
-        compute_whole(context, stage, values, value);
+      if (values[input_count_ + i].size < size) {
+        compute_whole(context, stage, input_count_ + i, shapes, values);
         continue;
       }
-      cycles += stage.loop.cycles(result.size);
-      for (int k = 0; k < stage.loop.operand_count; ++k) {
-        Value& operand = values[stage.operands[k]];
-        if (operand.size == result.size || operand.size == 1 || operand.reader >= 0) continue;
+      for (const int index : std::span(stage.operands, stage.loop.operand_count)) {
+        Value& operand = values[index];
+        if (operand.size == size || operand.size == 1 || operand.reader >= 0) continue;
         if (reader_count == kMaxReaders) return context.decline();
-        operand.reader = reader_count++;
-        layouts[operand.reader] = BroadcastLayout(operand.data, DType::kFloat, operand.shape, result.shape);
+        operand.reader = static_cast<int>(reader_count);
+        layouts[reader_count++] = BroadcastLayout(operand.data, DType::kFloat, shapes[index], shape);
       }
     }
-    float* output = context.allocate_output(0, result.shape).data<float>();
-    parallel_elements(context, result.size, cycles, [&](int64_t first, int64_t last) {
-      compute_tiles(values, {layouts, static_cast<size_t>(reader_count)}, output, first, last);
-    });
+    compute(context, values, {layouts, reader_count}, shape);
   }
 
  private:
@@ -133,32 +133,56 @@ class FusedElementwise {
     return true;
   }
 
-  const Value& infer_shapes(const KernelContext& context, Value* values) const {
-    for (int i = 0; i < input_count_; ++i) {
+  // The shape of all the inputs, if they have one and every stage accepts that. Working through the stages' shapes
+  // would take longer than computing a few hundred elements.
+  std::optional<Dims> common_shape(const KernelContext& context) const {
+    if (!accepts_equal_shapes_ || context.input(0).size() == 0) return std::nullopt;
+    const TensorView first = context.input(0);
+    for (int i = 1; i < input_count_; ++i) {
       const TensorView input = context.input(i);
-      values[i] = {input.shape(), input.size(), input.raw()};
+      if (input.rank() != first.rank()) return std::nullopt;
+      for (int axis = 0; axis < first.rank(); ++axis) {
+        if (input.dim(axis) != first.dim(axis)) return std::nullopt;
+      }
     }
-    Value* result = values + input_count_ - 1;
+    return first.shape();
+  }
+
+  const Dims& infer_shapes(const KernelContext& context, Value* values, Dims* shapes) const {
+    for (int i = 0; i < input_count_; ++i) shapes[i] = context.input(i).shape();
+    int result = input_count_ - 1;
     for (const Stage& stage : stages_) {
-      Dims shapes[kMaxOperands];
-      for (int k = 0; k < stage.loop.operand_count; ++k) shapes[k] = values[stage.operands[k]].shape;
-      (++result)->shape = align_operands(stage.form, {shapes, static_cast<size_t>(stage.loop.operand_count)});
-      result->size = element_count(result->shape);
+      Dims operands[kMaxOperands];
+      for (int k = 0; k < stage.loop.operand_count; ++k) operands[k] = shapes[stage.operands[k]];
+      shapes[++result] = align_operands(stage.form, {operands, static_cast<size_t>(stage.loop.operand_count)});
+      values[result].size = element_count(shapes[result]);
     }
-    return *result;
+    return shapes[result];
   }
 
   // A result that is smaller than the output, such as a row's variance, would be computed many times over in tiles.
-  static void compute_whole(KernelContext& context, const Stage& stage, const Value* values, Value& result) {
+  static void compute_whole(KernelContext& context, const Stage& stage, int result, const Dims* shapes, Value* values) {
     const void* operands[kMaxOperands];
-    Dims shapes[kMaxOperands];
+    Dims operand_shapes[kMaxOperands];
     for (int k = 0; k < stage.loop.operand_count; ++k) {
       operands[k] = values[stage.operands[k]].data;
-      shapes[k] = values[stage.operands[k]].shape;
+      operand_shapes[k] = shapes[stage.operands[k]];
     }
-    float* target = context.scratch<float>(result.size);
-    apply_to_arrays(context, stage.loop, operands, shapes, target, result.shape);
-    result.data = target;
+    float* target = context.scratch<float>(values[result].size);
+    apply_to_arrays(context, stage.loop, operands, operand_shapes, target, shapes[result]);
+    values[result].data = target;
+  }
+
+  void compute(KernelContext& context, const Value* values, std::span<const BroadcastLayout> layouts,
+               const Dims& shape) const {
+    const MutableTensorView output = context.allocate_output(0, shape);
+    int64_t cycles = 0;
+    for (size_t i = 0; i < stages_.size(); ++i) {
+      if (!stages_[i].is_absorbed && !values[input_count_ + i].data) cycles += stages_[i].loop.cycles(output.size());
+    }
+    parallel_elements(context, output.size(), cycles, [&](int64_t first, int64_t last) {
+      compute_tiles(values, layouts, output.data<float>(), first, last);
+    });
   }
 
   void compute_tiles(const Value* values, std::span<const BroadcastLayout> layouts, float* output, int64_t first,
@@ -192,6 +216,7 @@ class FusedElementwise {
   std::vector<Stage> stages_;
   int input_count_ = 0;
   bool fits_ = false;
+  bool accepts_equal_shapes_ = true;
 };
 
 }  // namespace

@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "kernels/cpu/products/partition.h"
+
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "kernels/cpu/products/depthwise.cc"
 #include <hwy/foreach_target.h>
@@ -15,6 +17,8 @@ namespace {
 // A tile is this many neighbouring outputs of one vector of channels. It divides the widths of most networks' images.
 constexpr int kPixels = 7;
 constexpr int kMaxWindowHeight = 7;
+constexpr int64_t kMaxFetchedFloats = 48 * 1024;
+constexpr int64_t kCyclesPerSpareTask = 200'000;  // each task begins by waiting for memory
 
 struct Depthwise {
   WindowAxis down;
@@ -38,11 +42,14 @@ class Tiles {
   static void compute_lines(const Depthwise& job, int64_t first, int64_t last) {
     Tiles tiles(job);
     const int64_t width = job.across.output;
+    fetch(job.filter, job.down.window * kWindow * job.channels);
     for (int64_t line = first; line < last; ++line) {
       const int64_t image = line / job.down.output;
+      const int64_t y = line - image * job.down.output;
+      tiles.fetch_rows(image, y, line == first || y == 0);
       for (int64_t next = 0; next < width; next += kPixels) {
         const int64_t x = HWY_MIN(next, width - kPixels);
-        tiles.list_pixels(image, line - image * job.down.output, x);
+        tiles.list_pixels(image, y, x);
         tiles.compute((line * width + x) * job.channels);
       }
     }
@@ -50,6 +57,28 @@ class Tiles {
 
  private:
   static constexpr int kSpan = (kPixels - 1) * kStride + kWindow;
+
+  static constexpr int64_t kLineFloats = 16;
+  static constexpr int64_t kTileFloats = kPixels * kLanes<float>;
+  static constexpr int64_t kTileLines = ceil_div(kTileFloats, kLineFloats);
+  static constexpr int64_t kReadFloats = kTileFloats * kStride * kStride;  // of the image, for each tile's worth
+  static constexpr int64_t kReadLines = ceil_div(kReadFloats, kLineFloats);
+
+  static void fetch(const float* values, int64_t count) {
+    for (int64_t i = 0; i < count; i += kLineFloats) __builtin_prefetch(values + i, 0, 2);
+  }
+
+  // A tile takes a little from each of many pixels, which the hardware cannot foresee. So a line fetches, in sequence,
+  // the rows that the next one adds, and the first of a run fetches its own too.
+  HWY_INLINE void fetch_rows(int64_t image, int64_t y, bool is_first) {
+    const auto row_at = [&](int64_t row) {
+      const int64_t inside = HWY_MIN(HWY_MAX(row, 0), job_.down.input);
+      return job_.input + (image * job_.down.input + inside) * job_.across.input * job_.channels;
+    };
+    upcoming_ = row_at(job_.down.position(y, job_.down.window - 1) + 1);
+    const float* top = row_at(job_.down.position(y, 0));
+    if (is_first && job_.down.dilation == 1) fetch(top, HWY_MIN(upcoming_ - top, kMaxFetchedFloats));
+  }
 
   HWY_INLINE void list_pixels(int64_t image, int64_t y, int64_t x) {
     const int64_t left = job_.across.position(x, 0);
@@ -65,11 +94,15 @@ class Tiles {
     }
   }
 
-  HWY_INLINE void compute(int64_t element) const {
+  HWY_INLINE void compute(int64_t element) {
     const Tag<float> d;
     const int64_t channels = job_.channels;
     for (int64_t next = 0; next < channels; next += kLanes<float>) {
       const int64_t channel = HWY_MIN(next, channels - kLanes<float>);
+      RUNNEL_UNROLLED(i, kReadLines) __builtin_prefetch(upcoming_ + i * kLineFloats, 0, 2);
+      upcoming_ += kReadFloats;
+      const float* next_output = job_.output + element + kPixels * (channels + next);
+      RUNNEL_UNROLLED(i, kTileLines) prefetch_to_write(next_output + i * kLineFloats);
       Tile<float, kPixels, 1, false> sums;
       sums.start(nullptr, offsets_, 0);
       const float* filter = job_.filter + channel;
@@ -90,6 +123,7 @@ class Tiles {
   }
 
   const Depthwise job_;
+  const float* upcoming_ = nullptr;
   int64_t offsets_[kPixels];
   const float* pixels_[kMaxWindowHeight][kSpan];
 };
@@ -121,7 +155,12 @@ bool convolve_if_depthwise(KernelContext& context, const ConvolutionShape& shape
   std::memset(zeros, 0, channels * sizeof(float));
   const Depthwise job{down, across, channels, input, filter, zeros, output, epilogue};
   const int64_t cycles = across.output * ceil_div(channels, kLanes<float>) * (down.window * across.window / 2 + 6);
-  context.parallel_for(shape.batch * down.output, cycles, [&](int64_t first, int64_t last) { loop(job, first, last); });
+  const int64_t lines = shape.batch * down.output;
+  const int64_t threads = context.thread_count();
+  const int64_t runs = HWY_MIN(lines, threads * HWY_MAX(lines / threads * cycles / kCyclesPerSpareTask, 1));
+  context.parallel_for(runs, lines / runs * cycles, [&](int64_t first, int64_t last) {
+    loop(job, part_of({0, lines}, 1, runs, first).first, part_of({0, lines}, 1, runs, last - 1).last);
+  });
   return true;
 }
 
