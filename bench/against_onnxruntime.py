@@ -24,7 +24,7 @@ import numpy as np
 from c_api import INT, INT64, POINTER, TEXT, CApi, Output, c_array
 
 Array: TypeAlias = Any  # a NumPy array
-Step: TypeAlias = Callable[[], Array]
+Loaded: TypeAlias = tuple[Callable[[], object], Array]  # what runs a network, and its output
 
 TF_FLOAT = 1
 TOLERANCE = 2e-3  # relative to the largest output
@@ -63,7 +63,7 @@ def random_input(sizes: list[Any]) -> Array:
     return np.random.default_rng(0).standard_normal(shape, np.float32)
 
 
-def load_on_runnel(library: Path, model: Path, threads: int) -> Step:
+def load_on_runnel(library: Path, model: Path, threads: int) -> Loaded:
     api = CApi(library)
     options = api.NewSessionOptions()
     api.shared_object.RN_SetNumThreads(POINTER(options), threads)
@@ -84,18 +84,16 @@ def load_on_runnel(library: Path, model: Path, threads: int) -> Step:
     feeds, values = c_array(Output, [feed.output]), c_array(POINTER, [tensor])
     fetches, results = c_array(Output, [fetch.output]), c_array(POINTER, [None])
 
-    def step() -> Array:
+    def step() -> None:
+        api.DeleteTensor(results[0])  # null at first
         api.SessionRun(session, None, feeds, values, 1, fetches, results, 1, None, 0, None, api.status)
         api.check()
-        result = results[0]
-        elements = c.string_at(api.TensorData(result), api.TensorByteSize(result))
-        api.DeleteTensor(result)
-        return np.frombuffer(elements, np.float32)
 
-    return step
+    step()
+    return step, np.frombuffer(c.string_at(api.TensorData(results[0]), api.TensorByteSize(results[0])), np.float32)
 
 
-def load_on_onnxruntime(model: Path, threads: int) -> Step:
+def load_on_onnxruntime(model: Path, threads: int) -> Loaded:
     import onnxruntime  # only in the processes that time it
 
     options = onnxruntime.SessionOptions()
@@ -103,14 +101,14 @@ def load_on_onnxruntime(model: Path, threads: int) -> Step:
     session = onnxruntime.InferenceSession(model, options, providers=["CPUExecutionProvider"])
     (feed,) = session.get_inputs()
     feeds = {feed.name: random_input(feed.shape)}
-    return lambda: session.run(None, feeds)[0]
+    return lambda: session.run(None, feeds), session.run(None, feeds)[0]
 
 
-def measure(seconds: float, load: Callable[..., Step], *arguments: object) -> tuple[float, Array]:
+def measure(seconds: float, load: Callable[..., Loaded], *arguments: object) -> tuple[float, Array]:
     """The median milliseconds of a run, and its output."""
-    step = load(*arguments)
+    step, output = load(*arguments)
     for _ in range(WARM_UP_RUNS):
-        output = step()
+        step()
     times: list[float] = []
     deadline = time.perf_counter() + seconds
     while len(times) < MIN_RUNS or time.perf_counter() < deadline:

@@ -1,8 +1,9 @@
-// Times matrix products and convolutions at shapes from common networks, on one thread and on all of them.
-// Each layer runs alone, so its weights stay in cache; in a whole network they often do not.
+// Times products, convolutions and the ops around them at shapes from common networks, on one thread
+// and on all of them. Each layer runs alone, so its weights stay in cache; in a whole network they often do not.
 #include <benchmark/benchmark.h>
 
 #include <cstdlib>
+#include <random>
 #include <thread>
 
 #include "base/text.h"
@@ -28,9 +29,11 @@ struct Layer {
   int64_t multiply_adds;
 };
 
-Layer::Input fed(const Dims& shape) {
+Layer::Input fed(const Dims& shape, double share_of_zeros = 0) {
   const Tensor value(DType::kFloat, shape);
-  for (int64_t i = 0; i < value.size(); ++i) value.data<float>()[i] = static_cast<float>(i % 23 - 11) / 16;
+  std::minstd_rand random(element_count(shape));
+  std::uniform_real_distribution<float> uniform(0, 1);
+  for (float& element : value.values<float>()) element = uniform(random) < share_of_zeros ? 0 : uniform(random) - 0.5F;
   return {value, false};
 }
 
@@ -52,6 +55,7 @@ Layer product(int64_t m, int64_t k, int64_t n, bool transpose_a, bool transpose_
 // A square image with SAME padding. With no output channels given, the convolution is depthwise.
 struct Convolution {
   int64_t batch, size, window, stride, inputs, outputs = 0;
+  double zeros = 0;  // their share of the image, or of the output's gradient
 
   Dims input() const { return {batch, size, size, inputs}; }
   Dims filter() const { return {window, window, inputs, outputs > 0 ? outputs : 1}; }
@@ -61,16 +65,33 @@ struct Convolution {
 
   Layer layer(std::string_view suffix, std::vector<Layer::Input> operands) const {
     const std::string op = cat(outputs > 0 ? "Conv2D" : "DepthwiseConv2dNative", suffix);
-    return {cat(op, "/", input(), "*", filter(), "/stride:", stride),
+    return {cat(op, "/", input(), "*", filter(), "/stride:", stride, "/zeros:", zeros),
             op,
             std::move(operands),
             {{"strides", Dims{1, stride, stride, 1}}, {"padding", "SAME"}},
             element_count(output().slice(0, 3)) * element_count(filter())};
   }
-  Layer forward() const { return layer("", {fed(input()), weights(filter())}); }
-  Layer input_gradient() const { return layer("BackpropInput", {sizes(input()), weights(filter()), fed(output())}); }
-  Layer filter_gradient() const { return layer("BackpropFilter", {fed(input()), sizes(filter()), fed(output())}); }
+  Layer forward() const { return layer("", {fed(input(), zeros), weights(filter())}); }
+  Layer input_gradient() const {
+    return layer("BackpropInput", {sizes(input()), weights(filter()), fed(output(), zeros)});
+  }
+  Layer filter_gradient() const {
+    return layer("BackpropFilter", {fed(input()), sizes(filter()), fed(output(), zeros)});
+  }
 };
+
+Layer activation(const char* op, int64_t size) { return {cat(op, "/", size), op, {fed({size})}, {}, 0}; }
+
+Layer segment_sum(int64_t rows, int64_t width, int32_t segments) {
+  const Tensor ids(DType::kInt32, {rows});
+  std::minstd_rand random(rows);
+  for (int32_t& id : ids.values<int32_t>()) id = static_cast<int32_t>(random() % segments);
+  return {cat("UnsortedSegmentSum/", rows, "x", width, "/segments:", segments),
+          "UnsortedSegmentSum",
+          {fed({rows, width}), {ids, false}, {Tensor::scalar(segments), true}},
+          {},
+          0};
+}
 
 std::vector<Layer> layers() {
   std::vector<Layer> all{dense(1, 64, 64),
@@ -82,15 +103,27 @@ std::vector<Layer> layers() {
                          product(1024, 1024, 1024, true, false),
                          product(1024, 1024, 1024, false, true),
                          product(128, 64, 128, false, true),
-                         product(64, 20'000, 64, true, false)};
+                         product(64, 20'000, 64, true, false),
+                         activation("Sigmoid", 100'000),
+                         activation("Tanh", 100'000),
+                         activation("Erfc", 100'000),
+                         segment_sum(200'000, 64, 20'000)};
   constexpr Convolution kInference[] = {
       {1, 224, 7, 2, 3, 64},    {1, 56, 3, 1, 64, 64},  {1, 56, 1, 1, 64, 256}, {1, 14, 3, 1, 256, 256},
       {1, 14, 1, 1, 1024, 256}, {1, 7, 3, 1, 512, 512}, {1, 224, 3, 2, 3, 32},  {1, 112, 1, 1, 16, 96},
       {1, 56, 1, 1, 144, 24},   {1, 112, 3, 1, 32},     {1, 112, 3, 2, 96},     {1, 14, 3, 1, 384},
       {1, 7, 3, 1, 960},        {1, 14, 5, 1, 672},     {1, 128, 3, 1, 32, 4},  {1, 128, 5, 1, 8, 1}};
   for (const Convolution& convolution : kInference) all.push_back(convolution.forward());
-  constexpr Convolution kTraining[] = {
-      {64, 32, 3, 1, 3, 32}, {64, 16, 3, 1, 32, 64}, {64, 8, 3, 1, 64, 128}, {8, 28, 3, 2, 192}};
+  constexpr Convolution kAfterRelu[] = {{1, 56, 3, 1, 64, 64, 0.5},
+                                        {1, 14, 3, 1, 256, 256, 0.5},
+                                        {1, 14, 1, 1, 256, 1024, 0.5},
+                                        {1, 14, 1, 1, 1024, 256, 0.5}};
+  for (const Convolution& convolution : kAfterRelu) all.push_back(convolution.forward());
+  constexpr Convolution kTraining[] = {{64, 32, 3, 1, 3, 32},
+                                       {64, 16, 3, 1, 32, 64},
+                                       {64, 8, 3, 1, 64, 128},
+                                       {64, 8, 3, 1, 64, 128, 0.85},
+                                       {8, 28, 3, 2, 192}};
   for (const Convolution& convolution : kTraining) {
     all.insert(all.end(), {convolution.forward(), convolution.input_gradient(), convolution.filter_gradient()});
   }
@@ -114,6 +147,7 @@ void time_layer(benchmark::State& state, const Layer& layer) {
   const RunRequest request{feeds, values, fetches};
   session.run(request);  // plans the run and packs the weights
   while (state.KeepRunning()) benchmark::DoNotOptimize(session.run(request));
+  if (layer.multiply_adds == 0) return;
   state.counters["flops"] = {2 * static_cast<double>(layer.multiply_adds),
                              benchmark::Counter::kIsIterationInvariantRate};
 }

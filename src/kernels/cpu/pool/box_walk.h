@@ -25,7 +25,7 @@ class BoxWalk {
   int64_t corner_in_image() const { return corner_; }
   int64_t corner() const { return image_start_ + corner_; }
   // The box's pixels, as distances from the corner.
-  const std::vector<int64_t>& taps() const { return taps_; }
+  const std::vector<int64_t>& taps() const { return listings_[pixel_.x & 1].taps; }
 
   RUNNEL_INLINE void advance() {
     if (++pixel_.x == results_.width) {
@@ -42,16 +42,22 @@ class BoxWalk {
   }
 
  private:
-  // Away from the borders, one list of taps serves pixel after pixel.
+  struct Listing {
+    ImageSize<int64_t> size{};
+    std::vector<int64_t> taps;
+  };
+
+  // Away from the borders, a list of taps serves pixel after pixel. Backwards through a stride of 2, two take turns.
   void find_box() {
     const PixelBox<int64_t> box = backward_ ? windows_.outputs_of(pixel_) : windows_.inputs_of(pixel_);
     corner_ = sources_.index_of(box.corner());
-    if (box.z.size() == listed_.depth && box.y.size() == listed_.height && box.x.size() == listed_.width) return;
-    listed_ = {box.z.size(), box.y.size(), box.x.size()};
-    taps_.clear();
-    for (int64_t z = 0; z < listed_.depth; ++z) {
-      for (int64_t y = 0; y < listed_.height; ++y) {
-        for (int64_t x = 0; x < listed_.width; ++x) taps_.push_back(sources_.index_of({z, y, x}));
+    auto& [size, taps] = listings_[pixel_.x & 1];
+    if (box.z.size() == size.depth && box.y.size() == size.height && box.x.size() == size.width) return;
+    size = {box.z.size(), box.y.size(), box.x.size()};
+    taps.clear();
+    for (int64_t z = 0; z < size.depth; ++z) {
+      for (int64_t y = 0; y < size.height; ++y) {
+        for (int64_t x = 0; x < size.width; ++x) taps.push_back(sources_.index_of({z, y, x}));
       }
     }
   }
@@ -63,8 +69,7 @@ class BoxWalk {
   int64_t image_start_;
   Pixel<int64_t> pixel_;
   int64_t corner_ = 0;
-  ImageSize<int64_t> listed_{};
-  std::vector<int64_t> taps_;
+  Listing listings_[2];
 };
 
 }  // namespace runnel::cpu

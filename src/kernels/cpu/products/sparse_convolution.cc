@@ -93,8 +93,9 @@ class SparseConvolution {
 
   bool run(KernelContext& context, const float* image, const Factor& filter, float* result, const Epilogue* epilogue) {
     ProductLoops loops;
-    for (const int axis : {1, 2})
+    for (const int axis : {1, 2}) {
       loops.inner.push_back({correlation_.sweeps[axis].taps, 0, correlation_.tap_strides[axis], 0});
+    }
     loops.inner.push_back(correlation_.inputs);
     loops.columns.push_back(correlation_.outputs);
     const Panels<float> panels(context, loops, plan_.kernels, filter);
@@ -109,7 +110,7 @@ class SparseConvolution {
     context.parallel_tasks(strips * groups, [&](int64_t task, int worker) {
       const SparseStep step{.sums = sums + worker * sums_size, .result = result, .epilogue = epilogue};
       const Range rows = part_of({0, plan_.rows}, 1, strips, task / groups);
-      if (!compute(panels, rows, task % groups * plan_.group_width, step)) is_exact = false;
+      if (is_exact && !compute(panels, rows, task % groups * plan_.group_width, step)) is_exact = false;
     });
     return is_exact;
   }
@@ -122,31 +123,24 @@ class SparseConvolution {
       std::atomic<bool> all = true;
       const int64_t length = taps_ * channels_ * plan_.kernels.panel_width;
       context.parallel_for(plan_.columns / plan_.kernels.panel_width, length / 4, [&](int64_t first, int64_t last) {
-        if (!plan_.loops.are_finite(panels.packed(0, first * plan_.kernels.panel_width, 0), (last - first) * length))
-          all = false;
+        const float* weights = panels.packed(0, first * plan_.kernels.panel_width, 0);
+        if (!plan_.loops.are_finite(weights, (last - first) * length)) all = false;
       });
       *static_cast<bool*>(verdict) = all;
     };
     return *static_cast<const bool*>(context.derive(input, panels.key(context, input) + "finite", sizeof(bool), scan));
   }
 
-  NonZeros lists_of(int64_t block) const {
-    const int64_t start = block * pixels_ * lists_.block_terms;
-    return {lists_.block_terms, lists_.spans + block * pixels_, lists_.values + start, lists_.offsets + start};
-  }
-
   // Each range of pixels has room for all its elements, and packs its lists together at the start of that.
   void list_non_zeros(KernelContext& context, const float* image) {
     const int64_t length = plan_.block_terms;
     blocks_ = ceil_div(channels_, length);
-    const int64_t count = blocks_ * pixels_;
-    lists_ = {length, context.scratch<NonZeros::Span>(count), context.scratch<float>(count * length),
-              context.scratch<int16_t>(count * length)};
+    lists_ = BlockLists(context, blocks_, pixels_, length);
     context.parallel_for(pixels_, channels_, [&](int64_t first, int64_t last) {
       constexpr int64_t kPixelsAtOnce = 8;
       for (int64_t pixel = first; pixel < last; pixel += kPixelsAtOnce) {
         for (int64_t block = 0; block < blocks_; ++block) {
-          const NonZeros lists = lists_of(block);
+          const NonZeros lists = lists_.of(block);
           plan_.loops.list(image + block * length, channels_, std::min(length, channels_ - block * length), pixel,
                            std::min(pixel + kPixelsAtOnce, last),
                            pixel == first ? first * length : lists.spans[pixel - 1].last, lists);
@@ -167,9 +161,9 @@ class SparseConvolution {
     for (int64_t tap = 0; tap < taps_; ++tap) {
       step.pixels = positions.pixels_at(tap);
       for (int64_t block = 0; block < blocks_; ++block) {
-        const int64_t term = tap * channels_ + block * lists_.block_terms;
-        const int64_t next_term = std::min(term + lists_.block_terms, (tap + 1) * channels_);
-        step.lists = lists_of(block);
+        const int64_t term = tap * channels_ + block * plan_.block_terms;
+        const int64_t next_term = std::min(term + plan_.block_terms, (tap + 1) * channels_);
+        step.lists = lists_.of(block);
         step.is_first = term == 0;
         step.is_last = next_term == taps_ * channels_;
         step.weights = panels.packed(0, column, term);
@@ -186,7 +180,7 @@ class SparseConvolution {
   int64_t taps_;
   SparsePlan plan_;
   int64_t blocks_ = 0;
-  NonZeros lists_{};  // [block, pixel]
+  BlockLists lists_;
 };
 
 }  // namespace

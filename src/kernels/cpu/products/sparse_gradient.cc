@@ -45,20 +45,13 @@ class SparseGradient {
   }
 
  private:
-  NonZeros lists_of(int64_t block) const {
-    const int64_t start = block * plan_.rows * plan_.block_terms;
-    return {plan_.block_terms, lists_.spans + block * plan_.rows, lists_.values + start, lists_.offsets + start};
-  }
-
   Range terms_of(int64_t block) const {
     return {block * plan_.block_terms, std::min((block + 1) * plan_.block_terms, plan_.terms)};
   }
 
   void list_non_zeros(const float* b) {
     const int64_t length = plan_.block_terms;
-    const int64_t count = blocks_ * plan_.rows;
-    lists_ = {length, context_.scratch<NonZeros::Span>(count), context_.scratch<float>(count * length),
-              context_.scratch<int16_t>(count * length)};
+    lists_ = BlockLists(context_, blocks_, plan_.rows, length);
     context_.parallel_for(blocks_, 2 * length * plan_.rows, [&](int64_t first, int64_t last) {
       for (int64_t block = first; block < last; ++block) list_block(b, block);
     });
@@ -76,7 +69,7 @@ class SparseGradient {
     for (int64_t row = 0; row < plan_.rows; row += kAtOnce) {
       const Run run{0, row, std::min(kAtOnce, plan_.rows - row)};
       plan_.kernels.pack(b, {&run, &run + 1, 1, 1}, offsets, terms.size(), length, transposed);
-      NonZeros lists = lists_of(block);
+      NonZeros lists = lists_.of(block);
       const int64_t start = row == 0 ? 0 : lists.spans[row - 1].last;
       lists.spans += row;
       plan_.loops.list(transposed, length, length, 0, run.length, start, lists);
@@ -113,7 +106,7 @@ class SparseGradient {
       const Range terms = terms_of(block);
       loops_.inner.for_each(terms.first, terms.last, [&](const Offsets& at) { offsets[count++] = at.a; });
       if (!plan_.loops.gather(vectors, step.columns / lanes, offsets, count, step.panel_stride, scratch)) return false;
-      step.lists = lists_of(block);
+      step.lists = lists_.of(block);
       step.is_first = block == blocks.first;
       step.is_last = block + 1 == blocks.last;
       if (!plan_.loops.add(step)) return false;
@@ -140,9 +133,9 @@ class SparseGradient {
   const SparsePlan& plan_;
   int64_t blocks_;
   int64_t chains_;
-  int64_t width_;     // the plan's columns, padded
-  float* totals_;     // [chain, row, column]
-  NonZeros lists_{};  // [block, row]
+  int64_t width_;  // the plan's columns, padded
+  float* totals_;  // [chain, row, column]
+  BlockLists lists_;
 };
 
 // Whether `b` is a dense matrix with a row for each term.

@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "base/shape.h"
-
 namespace runnel::cpu {
 namespace {
 
@@ -43,6 +41,12 @@ double density_of(const float* values, int64_t count) {
   }
   return static_cast<double>(found) / (kProbes * kProbeLength);
 }
+
+BlockLists::BlockLists(KernelContext& context, int64_t blocks, int64_t pixels, int64_t block_terms)
+    : pixels_(pixels),
+      all_{block_terms, context.scratch<NonZeros::Span>(blocks * pixels),
+           context.scratch<float>(blocks * pixels * block_terms),
+           context.scratch<int16_t>(blocks * pixels * block_terms)} {}
 
 SparsePlan::SparsePlan(int64_t row_count, int64_t column_count, int64_t term_count)
     : loops(sparse_loops()),

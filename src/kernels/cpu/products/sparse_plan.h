@@ -6,6 +6,7 @@
 // that no sum ends as -0, which takes an underflow. Otherwise the product is left to the tiles.
 #pragma once
 
+#include "backend/kernel_context.h"
 #include "kernels/cpu/products/sparse_loops.h"
 #include "kernels/cpu/products/strip.h"
 
@@ -13,6 +14,22 @@ namespace runnel::cpu {
 
 // The share of the elements that are not zero, from a sample.
 double density_of(const float* values, int64_t count);
+
+// Scratch memory for a list for each block of terms of each pixel.
+class BlockLists {
+ public:
+  BlockLists() = default;
+  BlockLists(KernelContext& context, int64_t blocks, int64_t pixels, int64_t block_terms);
+
+  NonZeros of(int64_t block) const {
+    const int64_t start = block * pixels_ * all_.block_terms;
+    return {all_.block_terms, all_.spans + block * pixels_, all_.values + start, all_.offsets + start};
+  }
+
+ private:
+  int64_t pixels_ = 0;
+  NonZeros all_{};
+};
 
 // The rows of sums come from the sparse factor, and their columns from the dense one.
 struct SparsePlan {
