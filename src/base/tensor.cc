@@ -19,25 +19,32 @@ void destroy(std::span<TString> strings) {
 }
 
 // A loop can put a list in a list a million times over, so past some depth the outermost call takes objects over.
-void destroy(std::span<ObjectRef> objects) {
+void destroy(std::span<ObjectRef> objects, std::vector<ObjectRef>& postponed) {
   constexpr int kMaxDepth = 16;
   thread_local int depth = 0;
-  thread_local std::vector<ObjectRef>* postponed = nullptr;
-  std::vector<ObjectRef> own_list;
-  if (depth++ == 0) postponed = &own_list;
+  ++depth;
   for (ObjectRef& object : objects) {
     try {
-      if (depth > kMaxDepth) postponed->push_back(std::move(object));
+      if (depth > kMaxDepth) postponed.push_back(std::move(object));
     } catch (const std::bad_alloc&) {
       object.reset();
     }
     std::destroy_at(&object);
   }
-  while (!own_list.empty()) {
-    const ObjectRef last = std::move(own_list.back());
-    own_list.pop_back();
+  --depth;
+}
+
+void destroy(std::span<ObjectRef> objects) {
+  thread_local std::vector<ObjectRef>* outermost_list = nullptr;
+  if (outermost_list) return destroy(objects, *outermost_list);
+  std::vector<ObjectRef> postponed;
+  outermost_list = &postponed;
+  destroy(objects, postponed);
+  while (!postponed.empty()) {
+    const ObjectRef last = std::move(postponed.back());
+    postponed.pop_back();
   }
-  if (--depth == 0) postponed = nullptr;
+  outermost_list = nullptr;
 }
 
 // Memory for elements that have destructors.

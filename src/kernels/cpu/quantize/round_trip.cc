@@ -137,7 +137,8 @@ struct RoundTripGradient {
       passed[i] = value >= low && value <= high ? gradient.data<T>()[i] : zero;
     }
     for (const int end : {1, 2}) {
-      for (T& element : context.allocate_output(end, context.input(end + 1).shape()).values<T>()) element = zero;
+      const MutableTensorView output = context.allocate_output(end, context.input(end + 1).shape());
+      for (T& element : output.values<T>()) element = zero;
     }
   }
 
