@@ -9,7 +9,7 @@ set(uses_graph base)
 set(uses_ops base geometry graph)
 set(uses_formats base graph runnel) # the generated protobuf headers are under runnel/
 set(uses_runtime base backend numerics geometry formats)
-set(uses_planner base backend graph ops formats runtime)
+set(uses_planner base backend geometry graph ops formats runtime)
 set(uses_api base backend graph ops formats runtime planner tensorflow runnel)
 set(uses_kernels/common base backend numerics geometry)
 set(uses_kernels/cpu base backend numerics geometry kernels/common)
