@@ -90,9 +90,11 @@ template <class T, bool kLanewise>
 void multiply_strip(const Strip<T>& strip) {
   constexpr int kPerPanel = kPanelVectors<T, kLanewise>;
   constexpr int64_t kWidth = kLanes<T>;
-  int64_t column = 0;
-  for (; strip.columns - column >= kSingleRowVectors * kWidth; column += kSingleRowVectors * kWidth) {
-    multiply_tiles<T, kLanewise, 1, kSingleRowVectors, false>(strip, 0, 1, column);
+  constexpr int64_t kRowWidth = kSingleRowVectors * kWidth;
+  int64_t column = strip.columns & -kRowWidth;
+  for (int64_t done = 0; done < column; done += kRowWidth) {
+    const int64_t first = strip.is_backward ? column - done - kRowWidth : done;
+    multiply_tiles<T, kLanewise, 1, kSingleRowVectors, false>(strip, 0, 1, first);
   }
   for (; strip.columns - column >= kPerPanel * kWidth; column += kPerPanel * kWidth) {
     multiply_rows<T, kLanewise, kPerPanel>(strip, column);

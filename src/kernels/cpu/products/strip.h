@@ -65,6 +65,7 @@ struct Strip {
   int64_t prefetch_step = 0;
   // Whether to take over the next panel of `c` meanwhile, since another core may have used that memory last.
   bool claims_next_panel = false;
+  bool is_backward = false;  // whether a single row takes its columns from the last
 };
 
 template <class T>

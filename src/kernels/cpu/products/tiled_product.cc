@@ -26,6 +26,15 @@ void* thread_band(size_t size) {
   return band->data();
 }
 
+// A single row spends its time reading the weights. If a loop uses them again and they are a little too large for a
+// cache, the same order would miss every time; the opposite order starts with what is still there. This gives true and
+// false in turn, for each thread and, but for a harmless collision, each address.
+bool takes_backward_turn(const void* weights) {
+  thread_local uint64_t turns = 0;
+  const uint64_t bit = uint64_t{1} << (reinterpret_cast<uintptr_t>(weights) * 0x9e3779b97f4a7c15 >> 58);
+  return ((turns ^= bit) & bit) != 0;
+}
+
 // The offsets in `a` that a row reads, relative to that of its first term.
 Range reach_of(const ProductLoops& loops) {
   Range range{0, loops.lanewise ? loops.columns.count() : 1};
@@ -227,6 +236,7 @@ class TiledProduct {
       strip.element = work.origin.c + column;
       if (is_packed) {
         strip.b = panels_.packed(work.batch, column, terms.first);
+        strip.is_backward = strip.columns > kSingleRowVectors * kernels_.lanes && takes_backward_turn(strip.b);
       } else if (reads_in_place) {
         strip.b = panels_.source() + work.origin.b + column;
       } else {
