@@ -3,6 +3,7 @@
 #include "graph/function.h"
 #include "graph/graph.h"
 #include "runtime/builtin_table.h"
+#include "runtime/device.h"
 #include "runtime/plugins.h"
 #include "runtime/variable.h"
 
@@ -11,6 +12,8 @@ namespace {
 
 // A plan that held a large buffer would make the next update copy it, and then keep the old value alive.
 constexpr size_t kMaxFrozenBytes = size_t{256} << 10;
+
+Tensor on_host(const Tensor& value) { return value.device() ? copy_to(value, nullptr) : value; }
 
 bool replaces_variables(std::string_view op) {
   const auto builtin = builtin_table().rows().find(op);
@@ -74,10 +77,10 @@ BlockValue FrozenVariables::freeze(const Tensor& handle) {
   const Snapshot of_shape{variable, &Variable::reshape_count, variable->reshape_count()};
   const Tensor value = variable->peek();
   if (!value.has_value()) return {};
-  const bool keeps_value = level_ == Freezing::kValues && !updated_.contains(variable.get()) && !value.device() &&
-                           value.byte_size() <= kMaxFrozenBytes;
+  const bool keeps_value =
+      level_ == Freezing::kValues && !updated_.contains(variable.get()) && value.byte_size() <= kMaxFrozenBytes;
   snapshots_.push_back(keeps_value ? of_value : of_shape);
-  return {value.dtype(), false, keeps_value ? value : Tensor(), value.shape(), keeps_value};
+  return {value.dtype(), false, keeps_value ? on_host(value) : Tensor(), value.shape(), keeps_value};
 }
 
 bool FrozenVariables::are_current() const {

@@ -60,6 +60,18 @@ TEST_P(Unpinned, BuiltInOpsReadWhatACardComputed) {
   EXPECT_EQ(g_.fetch(y, {{x_, floats({2}, {1, 2})}}), floats({4}, {-2, -4, 0, 1}));
 }
 
+TEST_P(Unpinned, WhatDependsOnATrainedVariableAloneIsComputedOnce) {
+  const Value handle = g_.variable(floats({2}, {3, 8}));
+  Node* train = g_.node("AssignAddVariableOp", {handle, x_});
+  const Value y = g_.op("Sqrt", {g_.read(handle)}) * x_;
+  g_.execute(train, {{x_, floats({2}, {1, 1})}});
+  seen_->ops.clear();
+  EXPECT_EQ(g_.fetch(y, {{x_, floats({}, {1})}}), floats({2}, {2, 3}));
+  EXPECT_EQ(seen_->ops, "Mul ");
+  g_.execute(train, {{x_, floats({2}, {12, 16})}});
+  EXPECT_EQ(g_.fetch(y, {{x_, floats({}, {1})}}), floats({2}, {4, 5}));
+}
+
 TEST_P(Unpinned, LargeTensorsCrossWhole) {
   for (const int64_t size : {20'000, 300'001, 9'000'003}) {
     const Tensor values = Random(size).tensor(DType::kFloat, {size});
