@@ -2,6 +2,7 @@
 // edges, which survive only as `is_root` and as guards.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -38,8 +39,14 @@ struct Instruction {
   bool is_stateful = false;
   bool is_known = true;         // the op has a definition
   bool is_in_function = false;  // a function's device names are only wishes
-  std::vector<Block> blocks;    // a frame's iteration, or the unfused form of a fused instruction
+  // A frame's iteration, the unfused form of a fused instruction, or a While's body if a pass has changed it.
+  std::vector<Block> blocks;
+  std::optional<int64_t> turns = {};  // of a While, if they are known; its condition then need not run
 };
+
+inline bool is_while(const Instruction& instruction) {
+  return instruction.op == "While" || instruction.op == "StatelessWhile";
+}
 
 struct Block {
   std::vector<BlockValue> values;

@@ -146,7 +146,7 @@ bool hoist_products(Block& block, FunctionLibrary& library, FrozenVariables& fro
   std::vector<Instruction>& instructions = block.instructions;
   bool has_hoisted = false;
   for (size_t i = 0; i < instructions.size(); ++i) {
-    if (instructions[i].op != "While" && instructions[i].op != "StatelessWhile") continue;
+    if (!is_while(instructions[i])) continue;
     const std::vector<Instruction> before = hoist_from(block, instructions[i], library, frozen);
     instructions.insert(instructions.begin() + static_cast<ptrdiff_t>(i), before.begin(), before.end());
     i += before.size();

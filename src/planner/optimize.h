@@ -25,6 +25,9 @@ bool narrow_broadcasts(Block& block);
 // product.
 bool hoist_products(Block& block, FunctionLibrary& library, FrozenVariables& frozen);
 
+// Sets `turns`, and leaves the body in `blocks[0]`, for each While whose counters show how often it runs.
+void count_turns(Block& block, FunctionLibrary& library);
+
 // Returns whether it moved any, which it does only on the strength of known shapes.
 bool sink_reshapes(Block& block);
 

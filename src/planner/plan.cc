@@ -20,6 +20,8 @@ namespace {
 
 // A function is compiled apart for each caller that knows something of its arguments, but recursion must end.
 constexpr int kMaxCopiesOfAFunction = 4;
+// A loop that a pass rewrites has a body of its own, so the same goes for those.
+constexpr int64_t kMaxRewrittenLoops = 256;
 
 std::vector<DType> dtypes_of(const Block& block, std::span<const ValueId> ids) {
   std::vector<DType> dtypes;
@@ -83,14 +85,21 @@ class Compiler {
     return plan_.programs.back();
   }
 
+  void optimize(Block& block) {
+    uses_shapes_ |= simplify(block, engine_, plan_.frozen);
+    loop_count_ += std::ranges::count_if(block.instructions, is_while);
+    if (loop_count_ <= kMaxRewrittenLoops) {
+      if (!engine_.placer.has_gpu()) uses_shapes_ |= hoist_products(block, library_, plan_.frozen);
+      count_turns(block, library_);
+    }
+    uses_shapes_ |= sink_reshapes(block);
+    fuse(block);
+  }
+
   void compile(Job& job) {
     Block& block = job.block;
     remove_unused_instructions(block);
-    const bool optimize = job.optimize && engine_.config.optimize;
-    if (optimize) uses_shapes_ |= simplify(block, engine_, plan_.frozen);
-    if (optimize && !engine_.placer.has_gpu()) uses_shapes_ |= hoist_products(block, library_, plan_.frozen);
-    if (optimize) uses_shapes_ |= sink_reshapes(block);
-    if (optimize) fuse(block);
+    if (job.optimize && engine_.config.optimize) optimize(block);
     const std::vector<bool> prefers_gpu = gpu_preferences(block, engine_.placer);
     job.program.steps.resize(block.instructions.size());
     for (size_t i = 0; i < block.instructions.size(); ++i) {
@@ -152,6 +161,7 @@ class Compiler {
       if (engine_.config.optimize) pass_knowledge(block, instruction.inputs, is_invariant, instruction.blocks[0]);
       return make_frame(enqueue(std::move(instruction.blocks[0]), true), is_invariant);
     }
+    if (is_while(instruction)) return loop_for(block, instruction);
     if (!instruction.blocks.empty() && !can_stay_fused(instruction)) {
       return make_call(enqueue(std::move(instruction.blocks[0]), false));
     }
@@ -169,7 +179,7 @@ class Compiler {
       for (const FunctionRef& branch : attrs.get_functions("branches")) branches.push_back(&called(branch, 1));
       return make_case(std::move(branches));
     }
-    return op == "While" || op == "StatelessWhile" ? loop_for(block, instruction) : nullptr;
+    return nullptr;
   }
 
   std::unique_ptr<Operation> loop_for(const Block& block, Instruction& loop) {
@@ -179,12 +189,18 @@ class Compiler {
     require(verdict.size() == 1, "the condition '", condition.name, "' must return one value");
     std::vector<bool> invariant = invariant_variables(library_, body);
     invariant.resize(loop.inputs.size());  // a mismatch is reported with the signatures
-    const Program& test = function(condition, block, loop, invariant, {verdict[0].dtype()});
+    const auto test = [&]() -> const Program& {
+      return function(condition, block, loop, invariant, {verdict[0].dtype()});
+    };
     const std::vector<DType> results = dtypes_of(block, loop.outputs);
-    if (loop.blocks.empty()) return make_while(test, function(body, block, loop, invariant, results));
+    if (loop.blocks.empty()) {
+      const Program& first = test();
+      return make_while(first, function(body, block, loop, invariant, results));
+    }
     check_signature(*library_.instantiate(body), body.name, dtypes_of(block, loop.inputs), results);
     pass_knowledge(block, loop.inputs, invariant, loop.blocks[0]);
-    return make_while(test, enqueue(std::move(loop.blocks[0]), true));
+    const Program& turn = enqueue(std::move(loop.blocks[0]), true);
+    return loop.turns ? make_counted_loop(*loop.turns, turn) : make_while(test(), turn);
   }
 
   // Leaves the step without an operation, and notes the reason, if there is no kernel.
@@ -236,6 +252,7 @@ class Compiler {
   std::deque<Job> queue_;
   std::map<std::pair<std::shared_ptr<const FunctionBody>, std::string>, SharedFunction> functions_;  // by device too
   bool uses_shapes_ = false;
+  int64_t loop_count_ = 0;
   bool is_recordable_ = true;
   Device* card_ = nullptr;
   std::map<std::string, std::string> missing_;  // each reason, with the first node that it applies to

@@ -92,6 +92,13 @@ std::unique_ptr<Operation> make_while(const Program& condition, const Program& b
   });
 }
 
+std::unique_ptr<Operation> make_counted_loop(int64_t turns, const Program& body) {
+  return make_operation([turns, &body](OpCall& call) {
+    for (int64_t turn = 0; turn < turns; ++turn) run_function(body, call.inputs, call.inputs, call.run);
+    for (size_t i = 0; i < call.inputs.size(); ++i) call.outputs[i] = std::move(call.inputs[i]);
+  });
+}
+
 std::unique_ptr<Operation> make_frame(const Program& body, std::vector<bool> is_invariant) {
   return make_operation(
       [&body, is_invariant = std::move(is_invariant)](OpCall& call) { run_frame(body, is_invariant, call); });

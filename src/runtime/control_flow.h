@@ -16,6 +16,7 @@ std::unique_ptr<Operation> make_call(const Program& body);
 std::unique_ptr<Operation> make_if(const Program& then_branch, const Program& else_branch);
 std::unique_ptr<Operation> make_case(std::vector<const Program*> branches);
 std::unique_ptr<Operation> make_while(const Program& condition, const Program& body);
+std::unique_ptr<Operation> make_counted_loop(int64_t turns, const Program& body);
 
 // An Enter/Exit frame. `body` is one iteration: it takes the entered values and then what each NextIteration gave, and
 // returns the new NextIteration values and then the Exits. An input that is not invariant is dead after the first.

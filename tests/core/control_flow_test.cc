@@ -3,6 +3,7 @@
 #include "graph/graph.h"
 #include "planner/session.h"
 #include "support/op_test.h"
+#include "support/step_log.h"
 
 namespace runnel::test {
 namespace {
@@ -70,6 +71,32 @@ TEST_P(Loops, RunTheirBodyTheRightNumberOfTimes) {
           return Values{v[0] + 1, v[1] * 2};
         });
     EXPECT_EQ(g.run(end), (std::vector{ints({}, {1.0 * count}), doubles({}, {3.0 * (1 << count)})}));
+  }
+}
+
+TEST(CountedLoops, RunWithoutTheirConditionUnlessALimitIsFed) {
+  struct Example {
+    int start, step, limit, cap;
+    double turns;
+  };
+  for (const Example& e :
+       {Example{0, 1, 5, 9, 5}, {0, 1, 9, 4, 4}, {-3, 4, 6, 9, 3}, {-3, 3, 6, 9, 3}, {7, 1, 5, 9, 0}}) {
+    for (const bool is_fed : {false, true}) {
+      TestGraph g;
+      const auto log = std::make_shared<StepLog>();
+      g.session().observe(log);
+      const Value fed = g.placeholder(DType::kInt32);
+      const Values start = {g.scalar_int(0), g.scalar_int(e.start), is_fed ? fed : g.scalar_int(e.limit),
+                            g.scalar(0, kDouble)};
+      const auto test = [&](Scope& s, const Values& v) {
+        return Values{s.op("LogicalAnd", {s.op("Less", {v[0], s.scalar_int(e.cap)}), s.op("Less", {v[1], v[2]})})};
+      };
+      const auto body = [&](Scope&, const Values& v) { return Values{v[0] + 1, v[1] + e.step, v[2], v[3] + 1}; };
+      const Values end = functional_loop(g, start, test, body);
+      EXPECT_EQ(g.run({end[1], end[3]}, {{fed, ints({}, {1.0 * e.limit})}}),
+                (std::vector{ints({}, {e.start + e.step * e.turns}), doubles({}, {e.turns})}));
+      EXPECT_EQ(log->ops.find("Less") != std::string::npos, is_fed);
+    }
   }
 }
 
