@@ -28,7 +28,8 @@ bool hoist_products(Block& block, FunctionLibrary& library, FrozenVariables& fro
 // Sets `turns`, and leaves the body in `blocks[0]`, for each While whose counters show how often it runs.
 void count_turns(Block& block, FunctionLibrary& library);
 
-// Returns whether it moved any, which it does only on the strength of known shapes.
+// These prepare for `fuse`. Each returns whether it changed the block, which it does only by known shapes.
+bool absorb_dilations(Block& block);
 bool sink_reshapes(Block& block);
 
 // Joins instructions into fused kernels, whatever their devices. The unfused form is kept for where they cannot serve.

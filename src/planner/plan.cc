@@ -92,6 +92,7 @@ class Compiler {
       if (!engine_.placer.has_gpu()) uses_shapes_ |= hoist_products(block, library_, plan_.frozen);
       count_turns(block, library_);
     }
+    uses_shapes_ |= absorb_dilations(block);
     uses_shapes_ |= sink_reshapes(block);
     fuse(block);
   }

@@ -1,5 +1,4 @@
-// The planner fuses layer normalisations and the biases of reshaped products, which must have the bits of the separate
-// ops.
+// Patterns of nodes that the planner runs as one kernel, which must have the bits of the separate ops.
 #include <limits>
 
 #include "planner/session.h"
@@ -67,6 +66,22 @@ TEST_P(Fusion, TheBiasOfAReshapedProductJoinsItOnlyIfItSpansTheRows) {
     };
     EXPECT_EQ(expect_same_bits(build, input),
               bias_shape.size() == 2 ? "_EpilogueMatMul Reshape " : "MatMul Reshape AddV2 ");
+  }
+}
+
+TEST_P(Fusion, ADilatedConvolutionNeedsNoCopiesUnlessItCropsIntoTheImage) {
+  const Tensor input = Random(7).tensor(DType::kFloat, {2, 7, 8, 3});
+  for (const std::string op : {"Conv2D", "DepthwiseConv2dNative"}) {
+    for (const double top_crop : {0, 1, 3}) {
+      const auto build = [&](TestGraph& g, const Value& x) {
+        const Value blocks = g.ints({2, 3});
+        const Value split = g.op("SpaceToBatchND", {x, blocks, g.constant(ints({2, 2}, {2, 3, 3, 4}))});
+        const Value filter = g.constant(Random(8).tensor(DType::kFloat, {3, 2, 3, 4}));
+        const Value y = g.op(op, {split, filter}, {{"strides", Dims{1, 1, 1, 1}}, {"padding", "VALID"}});
+        return g.op("BatchToSpaceND", {y, blocks, g.constant(ints({2, 2}, {top_crop, 1, 0, 1}))});
+      };
+      EXPECT_EQ(expect_same_bits(build, input), top_crop <= 2 ? op + " " : "SpaceToBatchND " + op + " BatchToSpaceND ");
+    }
   }
 }
 
