@@ -10,6 +10,9 @@ namespace element = numerics::element;
 using OrderedTypes = Join<FloatTypes, IndexTypes>;
 using ArithmeticTypes = Join<InexactTypes, IndexTypes>;
 using OnlyFloat = Types<float>;
+// Twice as many of these pass in the same time, which is more than the interpreter keeps up with.
+using HalfTypes = Types<Half, Bfloat16>;
+using ActivationTypes = Join<OnlyFloat, HalfTypes>;
 
 template <class Formula, class T, int... kOperands>
 void map_formula(const KernelContext& context, const AlignedOperands& operands, RunGuard guard,
@@ -40,9 +43,12 @@ SpecializedKernel find_specialized(OpCode code, DType dtype) {
       {OpCode::kNeg, kUnary<element::Neg, ArithmeticTypes>},
       {OpCode::kSqrt, kUnary<element::Sqrt, InexactTypes>},
       {OpCode::kSquare, kUnary<element::Square, OnlyFloat>},
-      {OpCode::kRelu, kUnary<element::Relu, OnlyFloat>},
-      {OpCode::kRelu6, kUnary<element::Relu6, OnlyFloat>},
-      {OpCode::kReluGrad, kBinary<element::ReluGrad, OnlyFloat>},
+      {OpCode::kRelu, kUnary<element::Relu, ActivationTypes>},
+      {OpCode::kRelu6, kUnary<element::Relu6, ActivationTypes>},
+      {OpCode::kReluGrad, kBinary<element::ReluGrad, ActivationTypes>},
+      {OpCode::kExp, kUnary<element::Exp, HalfTypes>},
+      {OpCode::kTanh, kUnary<element::Tanh, HalfTypes>},
+      {OpCode::kSigmoid, kUnary<element::Sigmoid, HalfTypes>},
       {OpCode::kAdd, kBinary<element::Add, ArithmeticTypes>},
       {OpCode::kAddV2, kBinary<element::Add, ArithmeticTypes>},
       {OpCode::kBiasAdd, kBinary<element::Add, ArithmeticTypes>},

@@ -67,25 +67,25 @@ constexpr void (*kFloatPackKernels[])(Step, int64_t) = {
 };
 #undef RUNNEL_OPTIMIZER
 
-// Everything else goes an element at a time, through one switch.
-template <class V>
+// Everything else goes through one switch.
+template <class V, int kLanes = 1>
 __device__ __forceinline__ void update_element(const Step& step, int64_t position, int64_t position_of_grad) {
   switch (step.code) {
-#define RUNNEL_OPTIMIZER(name, TypeList, ...)                                         \
-  case OptimizerCode::k##name:                                                        \
-    if constexpr (TypeList::kSet.contains(kDTypeOf<V>)) {                             \
-      update_pack<numerics::optimizer::name, V, 1>(step, position, position_of_grad); \
-    }                                                                                 \
+#define RUNNEL_OPTIMIZER(name, TypeList, ...)                                              \
+  case OptimizerCode::k##name:                                                             \
+    if constexpr (TypeList::kSet.contains(kDTypeOf<V>)) {                                  \
+      update_pack<numerics::optimizer::name, V, kLanes>(step, position, position_of_grad); \
+    }                                                                                      \
     break;
 #include "numerics/optimizer_ops.def"
 #undef RUNNEL_OPTIMIZER
   }
 }
 
-template <class V>
-__global__ void update_elements(const __grid_constant__ Step step, int64_t size) {
+template <class V, int kLanes>
+__global__ void update_elements(const __grid_constant__ Step step, int64_t packs) {
   if (step.guard.failed()) return;
-  for (int64_t i = first_item(); i < size; i += item_step()) update_element<V>(step, i, i);
+  for (int64_t i = first_item(); i < packs; i += item_step()) update_element<V, kLanes>(step, i * kLanes, i * kLanes);
 }
 
 // The thread of a row's first gradient applies all of that row's, in their original order.
@@ -138,17 +138,19 @@ class ApplyOptimizer : OptimizerKernel {
 
   void apply_dense(const KernelContext& context, Step step) const {
     const int64_t size = grad(context).size();
-    const size_t pack_bytes = kFloatLanes * element_size(dtype_);
-    bool packable = is_floating(dtype_) && dtype_ != DType::kDouble && size % kFloatLanes == 0 &&
-                    are_aligned(pack_bytes, step.grad);
-    for (const void* slot : step.slots) packable &= are_aligned(pack_bytes, slot);
     step.guard = run_guard(context);
-    if (packable) {
-      const int64_t packs = size / kFloatLanes;
-      return launch(context, kFloatPackKernels[static_cast<int>(step.code)], grid_for(packs), step, packs);
-    }
-    dispatch(InexactTypes{}, dtype_,
-             [&]<class T>() { launch(context, update_elements<Wide<T>>, grid_for(size), step, size); });
+    dispatch(InexactTypes{}, dtype_, [&]<class T>() {
+      using V = Wide<T>;
+      constexpr int kLanes = kPackSize<V>;
+      bool packable = size % kLanes == 0 && are_aligned(kLanes * sizeof(T), step.grad);
+      for (const void* slot : step.slots) packable &= are_aligned(kLanes * sizeof(T), slot);
+      if (!packable) return launch(context, update_elements<V, 1>, grid_for(size), step, size);
+      if constexpr (std::is_same_v<V, float>) {
+        launch(context, kFloatPackKernels[static_cast<int>(step.code)], grid_for(size / kLanes), step, size / kLanes);
+      } else {
+        launch(context, update_elements<V, kLanes>, grid_for(size / kLanes), step, size / kLanes);
+      }
+    });
   }
 
   void apply_sparse(KernelContext& context, Step step) const {
