@@ -4,6 +4,8 @@ include(GoogleTest)
 # Test code spends its time in the library, so optimising it would only slow the build.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
 
+string(COMPARE NOTEQUAL "${RUNNEL_SANITIZE}" "" is_sanitized)
+
 runnel_sources(support_sources ${CMAKE_CURRENT_SOURCE_DIR}/support)
 add_library(runnel_test_support STATIC ${support_sources})
 target_include_directories(runnel_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})

@@ -1,4 +1,5 @@
 // Fails each allocation of an API call in turn, and counts what is left behind.
+#include <dlfcn.h>
 #include <unistd.h>
 
 #include "allocation/allocators.h"
@@ -109,6 +110,8 @@ class Allocation : public ReliabilityTest {
 
 // First in this file, so that the op registry and the plug-in are still to be loaded.
 TEST(FirstUse, ComesRightAfterAnyFailure) {
+  // The static constructors of other people's libraries run inside the loader, where nobody can handle a failure.
+  ASSERT_NE(dlopen(CPU_PLUGIN_PATH, RTLD_NOW), nullptr);
   const Status status;
   const auto options = detail::session_options(1);
   TF_Session* session = nullptr;

@@ -1,2 +1,2 @@
 runnel_client_test(reliability)
-target_compile_definitions(reliability_test PRIVATE RUNNEL_SANITIZED=$<BOOL:${RUNNEL_SANITIZE}>)
+target_compile_definitions(reliability_test PRIVATE RUNNEL_SANITIZED=${is_sanitized})

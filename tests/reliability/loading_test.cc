@@ -114,7 +114,7 @@ TEST_F(Loading, AnotherFormatIsToldByItsNameOrItsBytes) {
       EXPECT_TRUE(is_refused(scratch / file, TF_NOT_FOUND, {remedy}));
       EXPECT_TRUE(fails_with(TF_INVALID_ARGUMENT, {file, remedy}, [&] { graph.import_file(scratch / file); }));
     }
-    EXPECT_TRUE(fails_with(TF_INVALID_ARGUMENT, {remedy}, [&] { import(bytes); }));
+    EXPECT_TRUE(fails_with(TF_INVALID_ARGUMENT, {remedy}, [&, &bytes = bytes] { import(bytes); }));
     write(scratch / "renamed/saved_model.pb", bytes);
     EXPECT_TRUE(is_refused(scratch / "renamed", TF_DATA_LOSS, {remedy}));
   }
