@@ -5,9 +5,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include <chrono>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 
 #include "runnel/runnel.hpp"
 
@@ -83,9 +83,10 @@ constexpr Case kCases[] = {{"constant chain", additions, false, false},
 
 void measure(const Case& test, int nodes) {
   const std::string bytes = (test.is_fed ? node("x", "Placeholder", {}) : one("x")) + one("one") + test.body(nodes);
-  auto lap = [last = std::chrono::steady_clock::now()]() mutable {
-    const auto now = std::chrono::steady_clock::now();
-    return std::chrono::duration<double>(now - std::exchange(last, now)).count();
+  // Processor time, since all the work is on one thread.
+  auto lap = [last = std::clock()]() mutable {
+    const std::clock_t now = std::clock();
+    return static_cast<double>(now - std::exchange(last, now)) / CLOCKS_PER_SEC;
   };
   const runnel::Graph graph;
   const TF_Buffer buffer = {bytes.data(), bytes.size(), nullptr};
