@@ -25,7 +25,8 @@ endif()
 add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${RUNNEL_HOST_FLAGS}>")
 # GCC 12 warns about std::string's own concatenation (its bug 105329).
 add_compile_options("$<$<COMPILE_LANG_AND_ID:CXX,GNU>:-Wno-restrict>")
-add_link_options(LINKER:--gc-sections)
+# Nothing calls into libhwy.so, which measures the timer when it is loaded.
+add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
 if(RUNNEL_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${RUNNEL_SANITIZE};-fno-sanitize-recover=all;-g1>")

@@ -1,5 +1,7 @@
 #include "runtime/derived_forms.h"
 
+#include <cstring>
+
 #include "runtime/recorder.h"
 
 namespace runnel {
@@ -14,10 +16,13 @@ DerivedForm::DerivedForm(const Tensor& source, std::string_view name) : source_(
   const int64_t position[] = {source.data<char>() - static_cast<char*>(source.buffer()->data()),
                               static_cast<int64_t>(source.dtype()), source.rank()};
   const size_t shape_bytes = source.rank() * sizeof(int64_t);
-  key_.reserve(sizeof position + shape_bytes + name.size());
-  key_.append(reinterpret_cast<const char*>(position), sizeof position)
-      .append(reinterpret_cast<const char*>(source.shape().data()), shape_bytes)
-      .append(name);
+  const size_t size = sizeof position + shape_bytes + name.size();
+  if (size > sizeof short_key_) long_key_.resize(size);
+  char* key = long_key_.empty() ? short_key_ : long_key_.data();
+  std::memcpy(key, position, sizeof position);
+  std::memcpy(key + sizeof position, source.shape().data(), shape_bytes);
+  name.copy(key + sizeof position + shape_bytes, name.size());
+  key_ = {key, size};
 }
 
 BufferRef DerivedForm::find() const {

@@ -14,6 +14,8 @@ bool keeps_derived_forms(const Tensor& tensor);
 class DerivedForm {
  public:
   DerivedForm(const Tensor& source, std::string_view name);
+  DerivedForm(const DerivedForm&) = delete;
+  DerivedForm& operator=(const DerivedForm&) = delete;
 
   // Null if it has not been kept.
   BufferRef find() const;
@@ -23,7 +25,9 @@ class DerivedForm {
 
  private:
   const Tensor& source_;
-  std::string key_;  // empty unless the source keeps forms
+  std::string_view key_;  // empty unless the source keeps forms
+  char short_key_[112];   // a form is looked up on every run, so the usual key stays off the heap
+  std::string long_key_;
 };
 
 }  // namespace runnel

@@ -8,10 +8,13 @@ namespace {
 
 // Everything that decides a packed form, and nothing that depends on the other factor's layout.
 std::string packing_key(const ProductLoops& loops, int64_t panel_width, int64_t first_element) {
-  std::string key;
+  constexpr int kMaxAxes = sizeof(Axes) / sizeof(Axis);
+  constexpr int kMaxBytesPerNumber = 10;
+  char key[(2 + 3 * (1 + 2 * kMaxAxes)) * kMaxBytesPerNumber];
+  char* end = key;
   const auto append = [&](uint64_t number) {
-    for (; number >= 128; number >>= 7) key += static_cast<char>(number | 128);
-    key += static_cast<char>(number);
+    for (; number >= 128; number >>= 7) *end++ = static_cast<char>(number | 128);
+    *end++ = static_cast<char>(number);
   };
   append(panel_width);
   append(first_element);
@@ -24,7 +27,7 @@ std::string packing_key(const ProductLoops& loops, int64_t panel_width, int64_t 
       append(axis.b);
     }
   }
-  return key;
+  return {key, end};
 }
 
 }  // namespace
