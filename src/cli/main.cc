@@ -54,6 +54,18 @@ constexpr const char* kSelfcheckExamples = R"(Examples:
   runnel selfcheck
   RUNNEL_CPU_TARGET=portable runnel selfcheck --json)";
 
+// Newer releases of CLI11 take "[1,2]" for two values, and "[[11]]" for "[1]". A NUL after the bracket, which no real
+// argument can hold, hides them. The order is the one in which CLI11 wants them.
+std::vector<std::string> shielded_arguments(int argc, char** argv) {
+  std::vector<std::string> arguments;
+  for (int i = argc - 1; i > 0; --i) {
+    if (std::string& argument = arguments.emplace_back(argv[i]); argument.ends_with(']')) argument += '\0';
+  }
+  return arguments;
+}
+
+std::string unshielded(const std::string& text) { return text.substr(0, text.find('\0')); }
+
 // Adds a subcommand's options under headings.
 class Options {
  public:
@@ -63,14 +75,21 @@ class Options {
 
   CLI::Option* parsed(const char* names, const char* type, const char* help,
                       const std::function<void(const std::string&)>& take) {
-    return command_.add_option_function<std::string>(names, take, help)->type_name(type)->group(heading_);
+    const auto take_one = [take](const std::string& text) { take(unshielded(text)); };
+    return command_.add_option_function<std::string>(names, take_one, help)->type_name(type)->group(heading_);
   }
   CLI::Option* text(const char* names, const char* type, std::string& value, const char* help) {
     return parsed(names, type, help, [&value](const std::string& text) { value = text; });
   }
   // With one value each time, so that it never swallows MODEL.
   void repeated(const char* names, const char* type, std::vector<std::string>& values, const char* help) {
-    command_.add_option(names, values, help)->type_name(type)->allow_extra_args(false)->group(heading_);
+    const auto take_all = [&values](const std::vector<std::string>& texts) {
+      for (const std::string& text : texts) values.push_back(unshielded(text));
+    };
+    command_.add_option_function<std::vector<std::string>>(names, take_all, help)
+        ->type_name(type)
+        ->allow_extra_args(false)
+        ->group(heading_);
   }
   CLI::Option* flag(const char* names, bool& value, const char* help) {
     return command_
@@ -227,7 +246,7 @@ int main(int argc, char** argv) {
   add_command(app, "selfcheck", "Check that this installation computes the right bits", kSelfcheckExamples,
               selfcheck_command);
   try {
-    app.parse(argc, argv);
+    app.parse(shielded_arguments(argc, argv));
     if (app.get_subcommands().empty()) throw UsageError("name a command");
   } catch (const CLI::Success& request) {
     app.exit(request);

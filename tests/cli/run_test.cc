@@ -109,6 +109,7 @@ TEST_F(RunCommand, TakesSmallValuesDirectly) {
   expect_output(R"(run data/tf2_table --value '["a,b", "two"]')", "ids: int64 [2]\n  -1 2\n");
   write_echo_graph("DT_INT32");
   expect_output("run echo.pbtxt --value in=-7", "net/out: int32 []\n  -7\n");
+  expect_output("run echo.pbtxt --value '[[11]]'", "net/out: int32 [1,1]\n  11\n");
   expect_error("run data/tf2_dense --value x=1,1", 2, "x: float32 [?,3]");
 }
 
