@@ -8,6 +8,7 @@ from xml.sax.saxutils import escape
 DOCS = Path(__file__).resolve().parent.parent / "docs"
 PEERS = {"Beside libtensorflow": "#d9730d", "Beside ONNX Runtime": "#2b6cb0", "Beside PyTorch": "#2f855a"}
 WIDTH, LEFT, ROW, PER_DOUBLING = 760, 230, 20, 105
+FONT = 'font-family="sans-serif" font-size="13"'
 
 
 def speed_ups(page: str, heading: str) -> list[tuple[str, float]]:
@@ -42,7 +43,7 @@ def main() -> None:
         axis.append(f'<path d="M{x_of(tick):g} 28V{y + 8}" stroke="#ddd"/>')
         axis.append(text(x_of(tick), 20, f"{tick}×", ' text-anchor="middle"'))
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {y + 20}" font-family="sans-serif" font-size="13">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {WIDTH} {y + 20}" {FONT}>',
         '<rect width="100%" height="100%" fill="white"/>',
         *axis,
         *marks,
