@@ -39,6 +39,15 @@ function(runnel_sources variable directory)
   set(${variable} ${sources} PARENT_SCOPE)
 endfunction()
 
+# Parsing the standard headers is half of the work in most files. Further headers may follow, but none of ours: the
+# compiler reports no warning in a precompiled one. CMAKE_DISABLE_PRECOMPILE_HEADERS turns this off.
+function(runnel_precompile target)
+  set(headers algorithm array atomic charconv cmath complex cstring functional map memory mutex optional set span
+              sstream string unordered_map variant vector ${ARGN})
+  list(TRANSFORM headers REPLACE ".+" "$<$<COMPILE_LANGUAGE:CXX>:<\\0$<ANGLE-R>>")
+  target_precompile_headers(${target} PRIVATE ${headers})
+endfunction()
+
 # A static library of the sources in src/<directory>, named after its last part, which uses the targets that follow.
 function(runnel_layer directory)
   cmake_path(GET directory FILENAME name)
@@ -46,6 +55,10 @@ function(runnel_layer directory)
   add_library(runnel_${name} STATIC ${sources})
   target_include_directories(runnel_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(runnel_${name} PUBLIC ${ARGN})
+  list(LENGTH sources count)
+  if(count GREATER 8)
+    runnel_precompile(runnel_${name})
+  endif()
 endfunction()
 
 # A shared object in lib/runnel that exports the plug-in entry point alone.

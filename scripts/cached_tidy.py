@@ -4,6 +4,7 @@ import argparse
 import functools
 import hashlib
 import json
+import re
 import shlex
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # Highway would have each file parsed once per CPU target. Clang does not know all of GCC's warnings.
 EXTRA_FLAGS = ["-UHWY_COMPILE_ALL_ATTAINABLE", "-DHWY_COMPILE_ONLY_STATIC", "-Wno-unknown-warning-option"]
+PRECOMPILED_HEADER_FLAGS = re.compile(r' (-Xclang )?-include(-pch)? (-Xclang )?("[^"]*|\S*)/cmake_pch\.hxx\S*| -Winvalid-pch')
 
 
 @functools.cache
@@ -20,11 +22,17 @@ def digest_of(path: Path) -> bytes:
     return hashlib.sha256(path.read_bytes()).digest()
 
 
-def fingerprint(entry: dict[str, str], tool_version: str) -> str:
-    """Covers the tool, its settings, the flags, and the file with every project header that it includes."""
-    command = shlex.split(entry["command"])
+def command_of(entry: dict[str, str]) -> list[str]:
+    """Leaves out the precompiled header, which clang-tidy cannot read and which would hide a missing include."""
+    command = shlex.split(PRECOMPILED_HEADER_FLAGS.sub("", entry["command"]))
     output = command.index("-o")
     del command[output : output + 2]
+    return command
+
+
+def fingerprint(entry: dict[str, str], tool_version: str) -> str:
+    """Covers the tool, its settings, the flags, and the file with every project header that it includes."""
+    command = command_of(entry)
     rule = subprocess.run([*command, "-MM"], cwd=entry["directory"], capture_output=True, text=True, check=True).stdout
     digest = hashlib.sha256(" ".join([tool_version, *command, *EXTRA_FLAGS]).replace(str(ROOT), "").encode())
     for name in [str(ROOT / ".clang-tidy"), *shlex.split(rule.replace("\\\n", " "))[1:]]:
@@ -36,9 +44,9 @@ def check(entry: dict[str, str], args: argparse.Namespace, tool_version: str) ->
     stamp: Path = args.cache / fingerprint(entry, tool_version)
     if stamp.exists():
         return True
-    extra = [f"--extra-arg={flag}" for flag in EXTRA_FLAGS]
-    command = ["clang-tidy", "--quiet", "-p", str(args.build), *extra, entry["file"]]
-    result = subprocess.run(command, capture_output=True, text=True)
+    flags = [flag for flag in command_of(entry)[1:] if flag != entry["file"]]
+    command = ["clang-tidy", "--quiet", entry["file"], "--", *flags, *EXTRA_FLAGS]
+    result = subprocess.run(command, cwd=entry["directory"], capture_output=True, text=True)
     if result.returncode != 0:
         print(result.stdout or result.stderr, flush=True)
         return False

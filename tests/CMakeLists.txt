@@ -3,6 +3,8 @@ include(GoogleTest)
 
 # Test code spends its time in the library, so optimising it would only slow the build.
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O0>)
+# The programs share a library's precompiled header, so they need its flags.
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-fPIC>)
 
 string(COMPARE NOTEQUAL "${RUNNEL_SANITIZE}" "" is_sanitized)
 
@@ -10,6 +12,7 @@ runnel_sources(support_sources ${CMAKE_CURRENT_SOURCE_DIR}/support)
 add_library(runnel_test_support STATIC ${support_sources})
 target_include_directories(runnel_test_support PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(runnel_test_support PUBLIC runnel_planner GTest::gtest)
+runnel_precompile(runnel_test_support filesystem fstream random thread gtest/gtest.h)
 
 # Builds the sources in the calling directory into bin/<name>_test.
 #   LABELS       CTest labels
@@ -20,6 +23,7 @@ function(runnel_test name)
   runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
   add_executable(${name}_test ${sources})
   target_link_libraries(${name}_test PRIVATE runnel_test_support ${arg_LIBRARIES})
+  target_precompile_headers(${name}_test REUSE_FROM runnel_test_support)
   add_dependencies(${name}_test runnel_cpu)
   # Tests open their data by paths relative to tests/.
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. TEST_LIST ${name}_cases DISCOVERY_MODE PRE_TEST
@@ -45,6 +49,7 @@ function(runnel_client_test name)
   add_executable(${name}_test ${sources})
   target_include_directories(${name}_test PRIVATE ${PROJECT_SOURCE_DIR}/tests)
   target_link_libraries(${name}_test PRIVATE Runnel::tensorflow GTest::gtest_main Threads::Threads)
+  target_precompile_headers(${name}_test REUSE_FROM runnel_test_support)
   add_dependencies(${name}_test runnel_cpu)
   gtest_discover_tests(${name}_test TEST_PREFIX ${name}. DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
                        WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/tests)

@@ -9,6 +9,7 @@ runnel_sources(support_sources ${CMAKE_CURRENT_SOURCE_DIR}/support)
 add_library(runnel_cli_data STATIC ${data_sources} ${support_sources})
 target_include_directories(runnel_cli_data PUBLIC ${PROJECT_SOURCE_DIR}/src)
 target_link_libraries(runnel_cli_data PUBLIC Runnel::tensorflow PRIVATE nlohmann_json::nlohmann_json)
+runnel_precompile(runnel_cli_data filesystem fstream)
 
 # These two get the headers, but not the library.
 add_library(runnel_cli_protocol STATIC worker/protocol.cc)
@@ -22,6 +23,7 @@ runnel_sources(command_sources ${CMAKE_CURRENT_SOURCE_DIR}/commands)
 runnel_sources(model_sources ${CMAKE_CURRENT_SOURCE_DIR}/model)
 add_executable(runnel main.cc ${command_sources} ${model_sources})
 target_link_libraries(runnel PRIVATE runnel_cli_data runnel_cli_protocol CLI11::CLI11 ${CMAKE_DL_LIBS})
+runnel_precompile(runnel filesystem fstream)
 add_dependencies(runnel runnel_cpu runnel-worker)
 set_property(SOURCE commands/selfcheck.cc PROPERTY COMPILE_DEFINITIONS
              RUNNEL_BUILT_WITH_CUDA=$<TARGET_EXISTS:runnel_cuda>)
