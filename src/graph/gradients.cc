@@ -159,25 +159,27 @@ void check_arguments(const Graph& graph, std::span<const Output> ys, std::span<c
 bool is_differentiable(DType dtype) { return is_inexact(dtype) || holds_objects(dtype); }
 
 Influence::Influence(const Graph& graph, std::span<const Output> sources) : reached_(graph.node_count()) {
-  std::vector<const Node*> pending;
+  std::vector<int> pending;
   for (const Output& source : sources) {
     sources_.emplace(source.node, source.index);
-    pending.push_back(source.node);
+    pending.push_back(source.node->id);
   }
-  const auto reads_influenced = [&](const Node& node) {
-    for (const Output& input : node.inputs) {
-      if (contains(input)) return true;
-    }
-    return false;
-  };
+  // Node::consumers does not say which output is read, and asking a wide node again and again would be slow.
+  std::unordered_map<const Node*, std::vector<std::pair<int, const Node*>>> readers;
+  std::vector<bool> is_listed(graph.node_count());
   while (!pending.empty()) {
-    const Node* node = pending.back();
+    const int id = pending.back();
     pending.pop_back();
+    Node* node = graph.node(id);
     for (const Node* consumer : node->consumers) {
-      const bool blocks = consumer->entry && consumer->entry->gradient_rule == no_gradient;
-      if (reached_[consumer->id] || blocks || !reads_influenced(*consumer)) continue;
-      reached_[consumer->id] = true;
-      pending.push_back(consumer);
+      if (is_listed[consumer->id] || (consumer->entry && consumer->entry->gradient_rule == no_gradient)) continue;
+      is_listed[consumer->id] = true;
+      for (const Output& input : consumer->inputs) readers[input.node].emplace_back(input.index, consumer);
+    }
+    for (const auto& [output, reader] : readers[node]) {
+      if (reached_[reader->id] || !contains({node, output})) continue;
+      reached_[reader->id] = true;
+      pending.push_back(reader->id);
     }
   }
 }

@@ -1,8 +1,7 @@
 #include "runtime/run_state.h"
 
-#include <ctime>
-
 #include "base/error.h"
+#include "runtime/clock.h"
 #include "runtime/device.h"
 #include "runtime/recorder.h"
 
@@ -12,12 +11,6 @@ namespace {
 int64_t now_ms() { return monotonic_ns() / 1'000'000; }
 
 }  // namespace
-
-int64_t monotonic_ns() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * int64_t{1'000'000'000} + time.tv_nsec;
-}
 
 RunState::RunState(ThreadPool& threads, bool reuse_buffers, int64_t timeout_ms)
     : threads_(threads), reuse_buffers_(reuse_buffers) {

@@ -14,8 +14,6 @@ class DeviceRun;
 class StepObserver;
 class ThreadPool;
 
-int64_t monotonic_ns();
-
 class RunState {
  public:
   RunState(ThreadPool& threads, bool reuse_buffers, int64_t timeout_ms = 0);

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "runtime/clock.h"
 #include "runtime/device.h"
 #include "runtime/program.h"
 #include "runtime/run_state.h"

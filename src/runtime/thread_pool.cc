@@ -7,8 +7,8 @@
 
 #include <climits>
 #include <csignal>
-#include <ctime>
 
+#include "runtime/clock.h"
 #include "runtime/float_mode.h"
 
 namespace runnel {
@@ -20,12 +20,6 @@ constexpr int64_t kSpinNanoseconds = 200'000;
 constexpr int kSpinsPerCheck = 64;
 constexpr int kFetchedFrameBytes = 768;
 
-int64_t now() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC, &time);
-  return time.tv_sec * 1'000'000'000 + time.tv_nsec;
-}
-
 // Returns whether `done` became true before the spinning time was up.
 template <class Done>
 bool spin_until(Done done) {
@@ -36,7 +30,7 @@ bool spin_until(Done done) {
       __builtin_ia32_pause();
 #endif
     }
-    const int64_t time = now();
+    const int64_t time = monotonic_ns();
     if (deadline == 0) deadline = time + kSpinNanoseconds;
     if (time > deadline) return false;
   }

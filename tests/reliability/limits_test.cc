@@ -276,6 +276,17 @@ TEST_F(Limits, ALongChainAndItsGradientNeedNoDeepStack) {
   });
 }
 
+TEST_F(Limits, AWideNodeOfIndicesIsDifferentiated) {
+  constexpr int kWidth = 5000;
+  const Operation x = root.placeholder(TF_FLOAT, {});
+  std::vector<TF_Output> indices;
+  indices.reserve(kWidth);
+  for (int i = 0; i < kWidth; ++i) indices.push_back(root.op("Cast", {x}, {{"DstT", TF_INT32}}));
+  const Operation factor = root.op("Cast", {root.op("AddN", {Input::list(indices)})}, {{"DstT", TF_FLOAT}});
+  const Output gradient = graph.add_gradients({root.op("Mul", {x, factor})}, {x})[0];
+  EXPECT_EQ(evaluate(gradient, {{x, Tensor::scalar(2.0F)}}), 2 * kWidth);
+}
+
 TEST_F(Limits, EndlessFilesAndPaths) {
   const Session session(graph);
   EXPECT_TRUE(fails_with(TF_RESOURCE_EXHAUSTED, {"256 MiB"},

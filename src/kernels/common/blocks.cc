@@ -18,30 +18,19 @@ BatchBlocks batch_blocks(const KernelContext& context, int64_t square_side) {
   return {block, margins.to_ints()};
 }
 
-struct SpaceToBatch {
-  explicit SpaceToBatch(const Attrs& attrs) : square_side(attrs.get_int_or("block_size", 0)) {}
+struct MoveBlocks {
+  MoveBlocks(const Attrs& attrs, MoveKind kind) : square_side(attrs.get_int_or("block_size", 0)), kind(kind) {}
 
   void operator()(KernelContext& context) const {
     const TensorView input = context.input(0);
     const BatchBlocks blocks = batch_blocks(context, square_side);
-    const Dims shape = space_to_batch_shape(input.shape(), blocks.block, blocks.margins);
-    device::move_blocks(context, MoveKind::kSplit, blocks, input, context.allocate_output(0, shape));
+    const auto output_shape = kind == MoveKind::kSplit ? space_to_batch_shape : batch_to_space_shape;
+    const Dims shape = output_shape(input.shape(), blocks.block, blocks.margins);
+    device::move_blocks(context, kind, blocks, input, context.allocate_output(0, shape));
   }
 
   int64_t square_side;
-};
-
-struct BatchToSpace {
-  explicit BatchToSpace(const Attrs& attrs) : square_side(attrs.get_int_or("block_size", 0)) {}
-
-  void operator()(KernelContext& context) const {
-    const TensorView input = context.input(0);
-    const BatchBlocks blocks = batch_blocks(context, square_side);
-    const Dims shape = batch_to_space_shape(input.shape(), blocks.block, blocks.margins);
-    device::move_blocks(context, MoveKind::kJoin, blocks, input, context.allocate_output(0, shape));
-  }
-
-  int64_t square_side;
+  MoveKind kind;
 };
 
 struct SpaceToDepth {
@@ -84,10 +73,13 @@ struct ExtractImagePatches {
 }  // namespace
 
 void register_block_kernels(KernelTable& table) {
-  table.add_untyped<SpaceToBatch>("SpaceToBatch").types(device::movable_types()).host_inputs({1});
-  table.add_untyped<SpaceToBatch>("SpaceToBatchND").types(device::movable_types()).host_inputs({1, 2});
-  table.add_untyped<BatchToSpace>("BatchToSpace").types(device::movable_types()).host_inputs({1});
-  table.add_untyped<BatchToSpace>("BatchToSpaceND").types(device::movable_types()).host_inputs({1, 2});
+  const auto add_move = [&](const char* op, MoveKind kind) -> KernelRowBuilder {
+    return table.add_untyped<MoveBlocks>(op, kind).types(device::movable_types());
+  };
+  add_move("SpaceToBatch", MoveKind::kSplit).host_inputs({1});
+  add_move("SpaceToBatchND", MoveKind::kSplit).host_inputs({1, 2});
+  add_move("BatchToSpace", MoveKind::kJoin).host_inputs({1});
+  add_move("BatchToSpaceND", MoveKind::kJoin).host_inputs({1, 2});
   table.add_untyped<SpaceToDepth>("SpaceToDepth").types(device::movable_types());
   table.add_untyped<DepthToSpace>("DepthToSpace").types(device::movable_types());
   table.add_untyped<ExtractImagePatches>("ExtractImagePatches").types(NumericTypes::kSet | DType::kBool);
