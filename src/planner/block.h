@@ -26,6 +26,8 @@ struct Block;
 // Ops of the planner's own.
 inline constexpr const char* kCallOp = "_Call";    // runs the function in attribute f
 inline constexpr const char* kFrameOp = "_Frame";  // runs `blocks[0]` as a loop; see make_frame
+// Stands for the op in attribute `op`, which has no definition. Its own name could be mistaken for one of these.
+inline constexpr const char* kUnknownOp = "_Unknown";
 
 struct Instruction {
   std::string name;
@@ -37,12 +39,13 @@ struct Instruction {
   std::vector<ValueId> outputs = {};
   bool is_root = false;  // runs even if nothing reads its outputs
   bool is_stateful = false;
-  bool is_known = true;         // the op has a definition
   bool is_in_function = false;  // a function's device names are only wishes
   // A frame's iteration, the unfused form of a fused instruction, or a While's body if a pass has changed it.
   std::vector<Block> blocks;
   std::optional<int64_t> turns = {};  // of a While, if they are known; its condition then need not run
 };
+
+inline bool is_known(const Instruction& instruction) { return instruction.op != kUnknownOp; }
 
 inline bool is_while(const Instruction& instruction) {
   return instruction.op == "While" || instruction.op == "StatelessWhile";

@@ -5,7 +5,7 @@ namespace runnel {
 
 bool is_fusable(const Instruction& instruction) {
   const AttrValue* dtype = instruction.attrs.find("T");
-  return instruction.is_known && instruction.guards.empty() && dtype && *dtype == AttrValue(DType::kFloat);
+  return instruction.guards.empty() && dtype && *dtype == AttrValue(DType::kFloat);
 }
 
 void fuse(Block& block) {

@@ -26,7 +26,7 @@ Instruction* producer_of(Block& block, ValueId id, std::string_view op) {
 // Whether it leaves every variable alone, and calls nothing that might not.
 bool only_reads(const Block& block) {
   return std::ranges::all_of(block.instructions, [](const Instruction& instruction) {
-    return instruction.is_known && (!instruction.is_stateful || instruction.op == "ReadVariableOp") &&
+    return is_known(instruction) && (!instruction.is_stateful || instruction.op == "ReadVariableOp") &&
            functions_in(instruction.attrs).empty();
   });
 }

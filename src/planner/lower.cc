@@ -236,10 +236,17 @@ class Lowering {
               "' is a placeholder, which has a value only inside a function");
     }
     const NodeState& state = states_[node.id];
-    Instruction instruction = instruction_for(node, is_call(node) ? kCallOp : node.op);
-    instruction.attrs = is_call(node) ? Attrs{{"f", functions_of(node).at(0)}} : node.attrs;
+    Instruction instruction = instruction_for(node, node.op);
+    if (!node.def) {
+      instruction.op = kUnknownOp;
+      instruction.attrs.set("op", node.op);
+    } else if (is_call(node)) {
+      instruction.op = kCallOp;
+      instruction.attrs.set("f", functions_of(node).at(0));
+    } else {
+      instruction.attrs = node.attrs;
+    }
     instruction.guards = guards;
-    instruction.is_known = node.def != nullptr;
     instruction.is_stateful = node.def && node.def->is_stateful;
     instruction.is_root = state.must_run;
     const bool routes = is_switch(node.op) || is_merge(node.op);

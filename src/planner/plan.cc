@@ -206,8 +206,8 @@ class Compiler {
 
   // Leaves the step without an operation, and notes the reason, if there is no kernel.
   void set_kernel(Step& step, const Block& block, Instruction& instruction, bool prefer_gpu) {
-    if (!instruction.is_known) {
-      missing_.emplace(cat("Op type not registered '", instruction.op, "'"), instruction.name);
+    if (!is_known(instruction)) {
+      missing_.emplace(cat("Op type not registered '", instruction.attrs.get_string("op"), "'"), instruction.name);
       return;
     }
     const Placement placement = engine_.placer.place(instruction, prefer_gpu);

@@ -56,7 +56,7 @@ bool evaluate(const Block& block, const Instruction& instruction, Engine::State&
 // Calls are left out, since a function's signature may understate its effects.
 bool is_pure(const Instruction& instruction) {
   if (instruction.op == "ReadFile") return false;  // its schema does not say that files change
-  return instruction.is_known && !instruction.is_stateful && !instruction.inputs.empty() &&
+  return is_known(instruction) && !instruction.is_stateful && !instruction.inputs.empty() &&
          functions_in(instruction.attrs).empty();
 }
 

@@ -148,6 +148,16 @@ TEST_F(Limits, OutputsNamesAndAttributes) {
                          "1024"));
 }
 
+TEST_F(Limits, AnUnknownOpIsNeverTakenForOneOfThePlanners) {
+  for (const std::string op : {"", "_Frame", "_Call", "_Unknown", "_LayerNorm"}) {
+    const std::string name = "n" + op;
+    import("node" + node(name, op, attr("is_invariant", "list {}")));
+    const Operation unknown = graph.operation(name);
+    EXPECT_TRUE(fails_with(TF_NOT_FOUND, {"not registered '" + op + "'", name},
+                           [&] { Session(graph).run({}, {}, {unknown}); }));
+  }
+}
+
 TEST_F(Limits, NestedMessages) {
   const std::string opening = " attr { key: '_f' value { func {";
   for (const std::string& text :
