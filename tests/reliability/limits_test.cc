@@ -293,7 +293,7 @@ TEST_F(Limits, AWideNodeOfIndicesIsDifferentiated) {
   indices.reserve(kWidth);
   for (int i = 0; i < kWidth; ++i) indices.push_back(root.op("Cast", {x}, {{"DstT", TF_INT32}}));
   const Operation factor = root.op("Cast", {root.op("AddN", {Input::list(indices)})}, {{"DstT", TF_FLOAT}});
-  const Output gradient = graph.add_gradients({root.op("Mul", {x, factor})}, {x})[0];
+  const TF_Output gradient = graph.add_gradients({root.op("Mul", {x, factor})}, {x})[0];
   EXPECT_EQ(evaluate(gradient, {{x, Tensor::scalar(2.0F)}}), 2 * kWidth);
 }
 
