@@ -30,7 +30,12 @@ add_link_options(LINKER:--gc-sections LINKER:--as-needed)
 
 if(RUNNEL_SANITIZE)
   add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:-fsanitize=${RUNNEL_SANITIZE};-fno-sanitize-recover=all;-g1>")
-  add_link_options(-fsanitize=${RUNNEL_SANITIZE})
+  set(RUNNEL_SANITIZER_LINK_FLAGS -fsanitize=${RUNNEL_SANITIZE})
+  if(CMAKE_C_COMPILER_ID MATCHES Clang)
+    # Clang puts the run-time library in the program, and a C program would lack the part that Runnel needs.
+    list(APPEND RUNNEL_SANITIZER_LINK_FLAGS -fsanitize-link-c++-runtime -lstdc++)
+  endif()
+  add_link_options(${RUNNEL_SANITIZER_LINK_FLAGS})
 endif()
 
 # Sets `variable` to the sources in and below a directory.
