@@ -13,6 +13,13 @@
 #define TF_CAPI_EXPORT __attribute__((visibility("default")))
 #endif
 
+/* Without this, C++ leaves a value past the last enumerator undefined, such as a reference's TF_DataType, 100 + T. */
+#if defined(__cplusplus) && __cplusplus >= 201103L && !defined(SWIG)
+#define TF_ENUM_BASE : int
+#else
+#define TF_ENUM_BASE
+#endif
+
 #ifndef TF_Bool
 #define TF_Bool unsigned char
 #endif

@@ -2,11 +2,13 @@
 #ifndef TENSORFLOW_C_TF_ATTRTYPE_H_
 #define TENSORFLOW_C_TF_ATTRTYPE_H_
 
+#include "tensorflow/c/c_api_macros.h"
+
 #ifdef __cplusplus
 extern "C" {
 #endif
 
-typedef enum TF_AttrType {
+typedef enum TF_AttrType TF_ENUM_BASE {
   TF_ATTR_STRING = 0,
   TF_ATTR_INT = 1,
   TF_ATTR_FLOAT = 2,

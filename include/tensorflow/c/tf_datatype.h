@@ -11,7 +11,7 @@ extern "C" {
 #endif
 
 /* In a graph, a reference to an old-style variable has its element type plus 100. */
-typedef enum TF_DataType {
+typedef enum TF_DataType TF_ENUM_BASE {
   TF_FLOAT = 1,
   TF_DOUBLE = 2,
   TF_INT32 = 3,

@@ -9,7 +9,7 @@ extern "C" {
 #endif
 
 /* Bindings refer to both spellings of these names. */
-typedef enum TSL_Code {
+typedef enum TSL_Code TF_ENUM_BASE {
   TSL_OK = 0,
   TSL_CANCELLED = 1,
   TSL_UNKNOWN = 2,

@@ -13,7 +13,7 @@ extern "C" {
 /* ---- Contexts ---- */
 
 /* What to do with an input that is on another device than its op. Runnel records the policy, and always copies. */
-typedef enum TFE_ContextDevicePlacementPolicy {
+typedef enum TFE_ContextDevicePlacementPolicy TF_ENUM_BASE {
   TFE_DEVICE_PLACEMENT_EXPLICIT = 0,
   TFE_DEVICE_PLACEMENT_WARN = 1,
   TFE_DEVICE_PLACEMENT_SILENT = 2,
