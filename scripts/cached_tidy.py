@@ -14,7 +14,7 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 # Highway would have each file parsed once per CPU target. Clang does not know all of GCC's warnings.
 EXTRA_FLAGS = ["-UHWY_COMPILE_ALL_ATTAINABLE", "-DHWY_COMPILE_ONLY_STATIC", "-Wno-unknown-warning-option"]
-PRECOMPILED_HEADER_FLAGS = re.compile(r' (-Xclang )?-include(-pch)? (-Xclang )?("[^"]*|\S*)/cmake_pch\.hxx\S*| -Winvalid-pch')
+PRECOMPILED_FLAGS = re.compile(r' (-Xclang )?-include(-pch)? (-Xclang )?("[^"]*|\S*)/cmake_pch\.hxx\S*| -Winvalid-pch')
 
 
 @functools.cache
@@ -24,7 +24,7 @@ def digest_of(path: Path) -> bytes:
 
 def command_of(entry: dict[str, str]) -> list[str]:
     """Leaves out the precompiled header, which clang-tidy cannot read and which would hide a missing include."""
-    command = shlex.split(PRECOMPILED_HEADER_FLAGS.sub("", entry["command"]))
+    command = shlex.split(PRECOMPILED_FLAGS.sub("", entry["command"]))
     output = command.index("-o")
     del command[output : output + 2]
     return command
