@@ -60,6 +60,7 @@ function(runnel_layer directory)
   add_library(runnel_${name} STATIC ${sources})
   target_include_directories(runnel_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(runnel_${name} PUBLIC ${ARGN})
+  # A precompiled header has its own cost, which only a layer with many files earns back.
   list(LENGTH sources count)
   if(count GREATER 8)
     runnel_precompile(runnel_${name})

@@ -100,7 +100,7 @@ struct RnKernelRow {
   const char* op;
   const char* type_attr; /* the attribute that selects this row, or null */
   uint64_t dtypes;       /* bit d is set if the row serves TF_DataType d */
-  uint64_t host_inputs;  /* in host memory whatever the device */
+  uint64_t host_inputs;  /* in host memory whatever the device; bit 62 alone means the last input */
   uint64_t host_outputs;
   /* Inputs of which element i is read only to write element i of output 0, and before it. */
   uint64_t in_place_inputs;

@@ -159,19 +159,18 @@ void check_arguments(const Graph& graph, std::span<const Output> ys, std::span<c
 bool is_differentiable(DType dtype) { return is_inexact(dtype) || holds_objects(dtype); }
 
 Influence::Influence(const Graph& graph, std::span<const Output> sources) : reached_(graph.node_count()) {
-  std::vector<int> pending;
+  std::vector<Node*> pending;
   for (const Output& source : sources) {
     sources_.emplace(source.node, source.index);
-    pending.push_back(source.node->id);
+    pending.push_back(source.node);
   }
   // Node::consumers does not say which output is read, and asking a wide node again and again would be slow.
-  std::unordered_map<const Node*, std::vector<std::pair<int, const Node*>>> readers;
+  std::unordered_map<const Node*, std::vector<std::pair<int, Node*>>> readers;
   std::vector<bool> is_listed(graph.node_count());
   while (!pending.empty()) {
-    const int id = pending.back();
+    Node* node = pending.back();
     pending.pop_back();
-    Node* node = graph.node(id);
-    for (const Node* consumer : node->consumers) {
+    for (Node* consumer : node->consumers) {
       if (is_listed[consumer->id] || (consumer->entry && consumer->entry->gradient_rule == no_gradient)) continue;
       is_listed[consumer->id] = true;
       for (const Output& input : consumer->inputs) readers[input.node].emplace_back(input.index, consumer);
@@ -179,7 +178,7 @@ Influence::Influence(const Graph& graph, std::span<const Output> sources) : reac
     for (const auto& [output, reader] : readers[node]) {
       if (reached_[reader->id] || !contains({node, output})) continue;
       reached_[reader->id] = true;
-      pending.push_back(reader->id);
+      pending.push_back(reader);
     }
   }
 }

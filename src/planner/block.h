@@ -31,7 +31,7 @@ inline constexpr const char* kUnknownOp = "_Unknown";
 
 struct Instruction {
   std::string name;
-  std::string op;
+  std::string op;  // empty only between a pass and remove_unused_instructions, which then drops it
   Attrs attrs = {};
   std::string device = {};
   std::vector<ValueId> inputs = {};
