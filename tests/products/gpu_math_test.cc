@@ -255,6 +255,21 @@ TEST_P(GpuMath, ServesSeveralThreads) {
   for (std::thread& thread : threads) thread.join();
 }
 
+// Each session records its plan on the third run, while the others' kernels are being launched or recorded.
+TEST_P(GpuMath, RecordsConvolutionsOnManyThreadsAtOnce) {
+  const Example layer{"Conv2D", 2, 1, 16, 32, {1, 14, 14}, kThrees, kOnes, kOnes, kPadded, kPadded};
+  const std::vector<Tensor> images{random(DType::kHalf, {2, 14, 14, 16}), random(DType::kHalf, layer.filter_shape())};
+  const auto convolve = [&] { return compute("Conv2D", images, layer.attrs(), kGpu, kRepeats); };
+  const Tensor expected = convolve();
+  std::vector<std::thread> threads(8);
+  for (std::thread& thread : threads) {
+    thread = std::thread([&] {
+      for (int round = 0; round < 200; ++round) EXPECT_EQ(convolve(), expected);
+    });
+  }
+  for (std::thread& thread : threads) thread.join();
+}
+
 TEST_P(GpuMath, RefusesAMisspeltMode) {
   const ScopedMath math(cat(GetParam(), "s").c_str());
   EXPECT_TRUE(is_refused("MatMul", {zeros({2, 2}), zeros({2, 2})}, {}, "RUNNEL_CUDA_MATH", kGpu));

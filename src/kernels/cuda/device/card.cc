@@ -1,5 +1,7 @@
 #include "kernels/cuda/device/card.h"
 
+#include <utility>
+
 #include "kernels/cuda/device/staging.h"
 
 namespace runnel::cuda {
@@ -65,6 +67,26 @@ cudaStream_t Card::stream() const {
 }
 
 void Card::divert_this_thread(cudaStream_t recording) noexcept { recording_stream = recording; }
+
+cudaStream_t Card::borrow_stream() const {
+  own_stream();
+  const std::lock_guard lock(spares_mutex_);
+  for (SpareStream& spare : spares_) {
+    if (!std::exchange(spare.is_borrowed, true)) return spare.stream;
+  }
+  spares_.reserve(spares_.size() + 1);
+  cudaStream_t created = nullptr;
+  check(cudaStreamCreateWithFlags(&created, cudaStreamNonBlocking), "creating a stream");
+  spares_.push_back({created, true});
+  return created;
+}
+
+void Card::return_stream(cudaStream_t borrowed) const noexcept {
+  const std::lock_guard lock(spares_mutex_);
+  for (SpareStream& spare : spares_) {
+    if (spare.stream == borrowed) spare.is_borrowed = false;
+  }
+}
 
 void* Card::allocate(size_t size) const {
   void* memory = nullptr;

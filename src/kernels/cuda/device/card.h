@@ -3,6 +3,9 @@
 
 #include <cuda_runtime_api.h>
 
+#include <mutex>
+#include <vector>
+
 #include "backend/device_abi.h"
 #include "backend/kernel_context.h"
 
@@ -31,6 +34,9 @@ class Card {
   cudaStream_t stream() const;
   // Sends the calling thread's work to a stream that is being captured, or with null to the card's again.
   static void divert_this_thread(cudaStream_t recording) noexcept;
+  // A stream for one recording to have to itself. None is destroyed, because cuDNN keeps those that it has seen.
+  cudaStream_t borrow_stream() const;
+  void return_stream(cudaStream_t borrowed) const noexcept;
 
   // Aligned to 256 bytes. Fails with RESOURCE_EXHAUSTED, and leaves the card usable, if there is not enough.
   void* allocate(size_t size) const;
@@ -52,6 +58,13 @@ class Card {
   cudaMemPool_t pool_ = nullptr;
   Staging* uploads_ = nullptr;
   Staging* downloads_ = nullptr;
+
+  struct SpareStream {
+    cudaStream_t stream;
+    bool is_borrowed;
+  };
+  mutable std::mutex spares_mutex_;
+  mutable std::vector<SpareStream> spares_;
 };
 
 inline const Card& card_of(const KernelContext& context) { return *static_cast<const Card*>(context.device()); }

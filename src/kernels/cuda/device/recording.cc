@@ -4,11 +4,9 @@ namespace runnel::cuda {
 
 // The card's own stream cannot be captured, because other threads go on using it. The relaxed mode leaves them, and
 // the host program, free to make any call meanwhile.
-Recording::Recording(const Card& card) : card_(card) {
-  card.stream();
-  check(cudaStreamCreateWithFlags(&stream_, cudaStreamNonBlocking), "creating a stream");
+Recording::Recording(const Card& card) : card_(card), stream_(card.borrow_stream()) {
   const cudaError_t started = cudaStreamBeginCapture(stream_, cudaStreamCaptureModeRelaxed);
-  if (started != cudaSuccess) ignore(cudaStreamDestroy(stream_));
+  if (started != cudaSuccess) card.return_stream(stream_);
   check(started, "starting to record");
   Card::divert_this_thread(stream_);
 }
@@ -23,7 +21,7 @@ Recording::~Recording() {
 cudaError_t Recording::end_capture(cudaGraph_t& graph) noexcept {
   Card::divert_this_thread(nullptr);
   const cudaError_t result = cudaStreamEndCapture(stream_, &graph);
-  ignore(cudaStreamDestroy(stream_));
+  card_.return_stream(stream_);
   stream_ = nullptr;
   return result;
 }

@@ -173,22 +173,15 @@ void reorder_filter(KernelContext& context, const Problem& problem, const void* 
   rearrange(context, loops, problem.dtype, source, target);
 }
 
-// One card's handle and plans. A call only queues work, so one lock serves all threads.
+// One card's handles and plans. A call only queues work, so one lock serves all threads.
 class Cudnn {
  public:
   // Null if there is none.
   std::shared_ptr<const Plan> plan_for(KernelContext& context, const Problem& problem) {
-    card_of(context).stream();  // makes the card current
+    cudaStream_t stream = card_of(context).stream();
     const std::lock_guard lock(mutex_);
-    if (!handle_) {
-      void* created = nullptr;
-      const int status = api().create_handle(&created);
-      // Other kernels give other bits, so only a lasting failure may hand the work to them.
-      if (status == kDeviceAllocationFailed) check_status(status);
-      if (status != 0) return nullptr;
-      handle_ = created;
-    }
-    return plans_.find(problem.key(), [&] { return make_plan(handle_, problem); });
+    void* handle = handle_for(stream);
+    return handle ? plans_.find(problem.key(), [&] { return make_plan(handle, problem); }) : nullptr;
   }
 
   // `addresses` are by Role.
@@ -198,14 +191,28 @@ class Cudnn {
                                 .set_all(kBoundAddresses, kPointer, addresses.data(), std::ssize(addresses))
                                 .set(kBoundWorkspace, kPointer, allocate_workspace(context, plan.workspace_size))
                                 .finalized();
+    cudaStream_t stream = card_of(context).stream();
     const std::lock_guard lock(mutex_);
-    check_status(api().set_stream(handle_, card_of(context).stream()));
-    check_status(api().execute(handle_, plan.object.get(), bindings.get()));
+    void* handle = handle_for(stream);
+    check_status(api().set_stream(handle, stream));
+    check_status(api().execute(handle, plan.object.get(), bindings.get()));
   }
 
  private:
+  // Null if the library does not work here. A handle never changes its stream: it would record an event on the old
+  // one, and corrupt the heap if another thread were capturing that.
+  void* handle_for(cudaStream_t stream) {
+    if (const auto found = handles_.find(stream); found != handles_.end()) return found->second;
+    void* created = nullptr;
+    const int status = api().create_handle(&created);
+    // Other kernels give other bits, so only a lasting failure may hand the work to them.
+    if (status != 0 && status != kDeviceAllocationFailed && handles_.empty()) return nullptr;
+    check_status(status);
+    return handles_[stream] = created;
+  }
+
   std::mutex mutex_;
-  void* handle_ = nullptr;
+  std::map<cudaStream_t, void*> handles_;
   PlanCache<Plan> plans_;
 };
 
