@@ -250,6 +250,9 @@ int main(int argc, char** argv) {
     if (app.get_subcommands().empty()) throw UsageError("name a command");
   } catch (const CLI::Success& request) {
     app.exit(request);
+  } catch (const CLI::ExtrasError& error) {
+    return complain_of_usage(
+        app, app.get_subcommands().empty() ? "there is no command '" + std::string(argv[1]) + "'" : error.what());
   } catch (const CLI::ParseError& error) {
     return complain_of_usage(app, error.what());
   } catch (const UsageError& error) {

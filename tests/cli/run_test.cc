@@ -148,6 +148,7 @@ TEST_F(RunCommand, ConfinesAModelToItsFolderUnlessToldOtherwise) {
 TEST_F(RunCommand, AMistakeInTheCommandLineExitsWith2AndShowsTheChoices) {
   write_echo_graph("DT_FLOAT");
   expect_error("", 2, "--help");
+  expect_error("rnu data/tf2_dense", 2, "there is no command 'rnu'");
   expect_error("run", 2, "MODEL");
   expect_error("run data/tf2_dense --colour", 2, "--colour");
   expect_error("run data/tf2_dense -i image=x.npy", 2, "x: float32 [?,3]");
