@@ -9,6 +9,7 @@
 #include "graph/node_order.h"
 #include "passes/pipeline.h"
 #include "runtime/builtin_table.h"
+#include "runtime/card_parts.h"
 #include "runtime/control_flow.h"
 #include "runtime/side_by_side.h"
 
@@ -23,6 +24,25 @@ bool is_recordable(const Block& block, const Instruction& instruction, const Pla
   if (has(instruction.outputs, DType::kString)) return false;
   if (!instruction.is_stateful) return true;
   return placement.builtin ? placement.builtin->is_recordable : has(instruction.inputs, DType::kResource);
+}
+
+// Its kernel waits for the card, to learn the size of its result.
+bool is_sized_by_data(std::string_view op) {
+  constexpr std::string_view kFamilies[] = {"Where", "Unique", "Segment", "SparseSegment", "Dynamic", "NonMax"};
+  return std::ranges::any_of(kFamilies, [&](std::string_view family) { return op.starts_with(family); });
+}
+
+// A weight that a step reads is recorded by its address, where as a part's argument it would be copied.
+Step::Role role_of(const Block& block, const Instruction& instruction, const Placement& placement) {
+  if (!is_repeatable(instruction) || !is_recordable(block, instruction, placement)) return Step::Role::kInTurn;
+  const std::vector<DType> outputs = block.dtypes(instruction.outputs);
+  if (placement.kernel && placement.device > 0) {
+    return is_sized_by_data(instruction.op) ? Step::Role::kInTurn : Step::Role::kCardWork;
+  }
+  if (instruction.op == "ReadVariableOp" && is_inexact(outputs[0])) return Step::Role::kCardWork;
+  const bool has_only_numbers =
+      std::ranges::all_of(outputs, is_plain) && std::ranges::all_of(block.dtypes(instruction.inputs), is_plain);
+  return has_only_numbers && !instruction.is_stateful ? Step::Role::kHostWork : Step::Role::kAheadOfCard;
 }
 
 // Adds a step that lacks only its operation.
@@ -47,6 +67,7 @@ void set_operation(Step& step, Environment& environment, const Block& block, con
                    const Placement& placement, AttributeCompiler* attributes = nullptr) {
   step.device = placement.kernel ? environment.placer.open(placement.device) : nullptr;
   step.operation = environment.operation_for(block, instruction, placement, attributes);
+  if (step.device) step.host_inputs = placement.kernel->host_inputs;
   if (!step.device || instruction.is_stateful || instruction.unfused) return;
   const Placement otherwise = environment.placer.place(instruction, false);
   if (otherwise.device > 0 || !otherwise.kernel) return;
@@ -177,6 +198,7 @@ Placement Emitter::set_kernel(Step& step, const Block& block, const Instruction&
   set_operation(step, environment_, block, instruction, placement, &attributes_);
   if (step.device) card_ = step.device;
   is_recordable_ &= is_recordable(block, instruction, placement);
+  if (placer.has_gpu()) step.role = role_of(block, instruction, placement);
   if (instruction.unfused) {
     step.kind = Step::Kind::kFused;
     step.operation = make_fallback(
@@ -190,8 +212,9 @@ Placement Emitter::set_kernel(Step& step, const Block& block, const Instruction&
 
 void Emitter::finish() {
   if (card_) plan_.memory.clear();  // a card has a pool of its own
-  if (card_ && is_recordable_ && environment_.config.optimize) {
-    plan_.replayer = std::make_unique<Replayer>(plan_.programs[0], plan_.premises, *card_);
+  if (card_ && environment_.config.optimize) {
+    plan_.replayer = std::make_unique<Replayer>(is_recordable_ ? &plan_.programs[0] : nullptr, plan_.premises, *card_);
+    for (Program& program : plan_.programs) join_card_parts(program, *plan_.replayer);
   }
   if (missing_.empty()) return;
   std::vector<std::string> reasons;

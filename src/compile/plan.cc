@@ -26,9 +26,11 @@ std::optional<std::vector<Tensor>> Plan::run(Environment& environment, const Lay
   ThreadPool& threads = environment.threads;
   RunState state(threads, environment.config.optimize, layout, premises.size() > 0 ? &premises : nullptr);
   std::vector<Tensor> results(programs[0].results.size());
+  std::optional<Replayer::Caller> caller;
+  if (replayer) caller.emplace(*replayer);
   const bool may_replay =
       replayer && settings.results_on_host && !settings.observer && !settings.kernel_states && !state.has_deadline();
-  if (may_replay && replayer->try_run(layout, arguments, results, threads)) return results;
+  if (may_replay && replayer->try_whole(arguments, results, state)) return results;
   state.observer = settings.observer;
   state.kernel_states = settings.kernel_states;
   std::vector<Tensor> inputs(arguments.begin(), arguments.end());

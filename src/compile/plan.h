@@ -40,7 +40,7 @@ struct Plan {
   std::deque<Program> programs;  // the entry point, then the regions and functions that it reaches
   ViewTable views;
   MemoryPlan memory;
-  std::unique_ptr<Replayer> replayer;  // null unless it uses a card, and its only effects are on variables
+  std::unique_ptr<Replayer> replayer;  // null unless it uses a card
 
  private:
   Layout lay_out(SizeBinding binding) const;

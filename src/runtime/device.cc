@@ -86,6 +86,14 @@ void Device::copy(void* target, const void* source, size_t size, RnCopyDirection
   status.throw_if_failed();
 }
 
+void Device::copy_together(std::span<const RnCopy> copies) const {
+  if (copies.empty()) return;
+  require_usable();
+  BoundaryStatus status;
+  api_.copy_together(handle_, copies.data(), copies.size(), &status);
+  status.throw_if_failed();
+}
+
 void Device::synchronize() const {
   require_usable();
   BoundaryStatus status;
@@ -131,6 +139,32 @@ void DeviceRun::call(void (*action)(void*, RnStatus*)) const {
   status.throw_if_failed();
 }
 
+void DeviceRun::call(void (*action)(void*, int32_t, RnStatus*), int number) const {
+  device_.require_usable();
+  BoundaryStatus status;
+  action(handle_, number, &status);
+  status.throw_if_failed();
+}
+
+void DeviceRun::aside(const std::function<void()>& work) const {
+  call(device_.api().step_aside);
+  try {
+    work();
+  } catch (...) {
+    BoundaryStatus ignored;  // the first failure is the one to report
+    device_.api().step_back(handle_, &ignored);
+    throw;
+  }
+  call(device_.api().step_back);
+}
+
+void DeviceRun::fetch_and_check(std::span<const RnCopy> copies) const {
+  device_.require_usable();
+  BoundaryStatus status;
+  device_.api().fetch_and_check(handle_, copies.data(), copies.size(), &status);
+  status.throw_if_failed();
+}
+
 void DeviceRun::copy_unless_failed(const Tensor& target, const Tensor& source) const {
   device_.require_usable();
   BoundaryStatus status;
@@ -149,6 +183,8 @@ void copy_into(void* target, Device* device, const Tensor& source, ThreadPool* t
   Device* origin = source.device();
   if (!origin && !device) {
     copy_elements(source.dtype(), source.raw(), target, source.size());
+  } else if (Recorder* recorder = Recorder::current()) {
+    recorder->copy(target, device, source);
   } else if (origin && device && origin != device) {
     const Tensor staged(source.dtype(), source.shape());
     origin->copy(staged.raw(), source.raw(), source.byte_size(), RN_COPY_TO_HOST, threads);

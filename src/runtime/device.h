@@ -2,8 +2,10 @@
 #pragma once
 
 #include <atomic>
+#include <functional>
 #include <mutex>
 #include <set>
+#include <span>
 #include <string>
 
 #include "backend/device_abi.h"
@@ -35,6 +37,7 @@ class Device {
   // `threads` help with the host's side of a large copy.
   void copy(void* target, const void* source, size_t size, RnCopyDirection direction,
             ThreadPool* threads = nullptr) const;
+  void copy_together(std::span<const RnCopy> copies) const;
   void synchronize() const;
 
   std::atomic<uint64_t> replay_count{0};  // nothing else shows that a run was replayed
@@ -84,13 +87,19 @@ class DeviceRun {
   void* handle() const { return handle_; }
 
   void check() const { call(device_.api().check_run); }
+  void fetch_and_check(std::span<const RnCopy> copies) const;
   void copy_unless_failed(const Tensor& target, const Tensor& source) const;
   void start_recording() const { call(device_.api().start_recording); }
   void finish_recording() const { call(device_.api().finish_recording); }
+  void start_stage(int lane) const { call(device_.api().start_stage, lane); }
+  void await_stage(int stage) const { call(device_.api().await_stage, stage); }
   void replay() const { call(device_.api().replay); }
+  // What `work` queues runs beside other threads' work, and is done on return.
+  void aside(const std::function<void()>& work) const;
 
  private:
   void call(void (*action)(void* run, RnStatus* status)) const;
+  void call(void (*action)(void* run, int32_t number, RnStatus* status), int number) const;
 
   Device& device_;
   void* handle_ = nullptr;

@@ -9,6 +9,7 @@
 #include "base/packable_buffer.h"
 #include "runtime/derived_forms.h"
 #include "runtime/device.h"
+#include "runtime/recorder.h"
 #include "runtime/resources.h"
 #include "runtime/run_state.h"
 #include "runtime/thread_pool.h"
@@ -121,6 +122,7 @@ struct HostCall : RnCall {
     const int place = call.places.empty() ? kNoPlace : call.places[index];
     if (const Tensor* reused = index == 0 ? reusable_input(dtype, shape, device, place) : nullptr) {
       reused->buffer()->drop_derived();
+      if (Recorder* recorder = device ? Recorder::current() : nullptr) recorder->note_write(*reused->buffer().get());
       return set_output(index, alias(*reused, dtype, std::move(shape), 0));
     }
     if (place != kNoPlace) {
@@ -200,6 +202,7 @@ void KernelOperation::run(OpCall& call) const {
     views[i] = view_of(input, mask_has(row_.packed_inputs, i));
   }
   if (row_.updated_inputs != 0 && !device_) call.run.check_devices();  // a failed run must not go on to train
+  if (Recorder* recorder = device_ ? Recorder::current() : nullptr) recorder->start_kernel(call.inputs);
   const VariableLocks locks(call.inputs, row_.updated_inputs);
   for (size_t i = 0; row_.updated_inputs != 0 && i < call.inputs.size(); ++i) {
     if (mask_has(row_.updated_inputs, i)) views[i] = view_of(object_as<Variable>(call.inputs[i]).writable(device_));

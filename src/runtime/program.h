@@ -42,6 +42,14 @@ struct Step {
     kControl,  // it only runs other programs
   };
 
+  // What it may do in a part that a card replays; see card_parts.h.
+  enum class Role : uint8_t {
+    kInTurn,       // nothing, since it has effects or runs other programs
+    kAheadOfCard,  // run before the card's steps
+    kHostWork,     // that, or be recorded with them
+    kCardWork,
+  };
+
   std::shared_ptr<const Operation> operation;
   std::vector<Operand> operands;  // the inputs, then guards that count for liveness alone
   size_t input_count = 0;
@@ -49,9 +57,11 @@ struct Step {
   std::vector<int> places;   // see OpCall
   Liveness liveness = Liveness::kAlways;
   Kind kind = Kind::kPlain;
+  Role role = Role::kInTurn;
   bool may_keep_inputs = false;  // beyond the step, where the memory plan cannot follow them
   bool commits = false;          // from here on, the run cannot start again; see Premises
   Device* device = nullptr;
+  uint64_t host_inputs = 0;  // of a card's kernel; see RnKernelRow
   std::string node;
   std::string op;
   std::string equation;  // of a product, for profiles

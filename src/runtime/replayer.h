@@ -1,48 +1,61 @@
-// Replaces a program's many launches with one, once it has run a few times on arguments of the same shapes.
+// Replaces the many launches of a plan, or of a part of it, with one, once that has run a few times in the same way.
 #pragma once
 
-#include <list>
+#include <array>
+#include <atomic>
 #include <memory>
-#include <mutex>
+#include <optional>
 #include <span>
-#include <vector>
+#include <string>
 
-#include "runtime/layout.h"
-#include "runtime/program.h"
+#include "runtime/feed_checks.h"
+#include "runtime/recorded_run.h"
 
 namespace runnel {
 
-class Premises;
-class ThreadPool;
-
-// For a program whose only effects are on variables. Thread-safe.
+// Thread-safe. Each of the two ways to run sets `results` and returns true; or else the program must run.
 class Replayer {
  public:
-  Replayer(const Program& program, const Premises& premises, Device& device);
-  ~Replayer();
+  // Counts a thread as running the plan.
+  class Caller {
+   public:
+    explicit Caller(Replayer& replayer);
+    Caller(const Caller&) = delete;
+    Caller& operator=(const Caller&) = delete;
+    ~Caller() { --replayer_.callers_; }
 
-  // Sets `results`, on the host, and returns true; or else has done nothing, and the program must run.
-  bool try_run(const Layout& layout, std::span<const Tensor> arguments, std::span<Tensor> results, ThreadPool& threads);
-
- private:
-  class Recording;
-
-  struct Entry {
-    std::vector<Dims> shapes;
-    std::unique_ptr<Recording> recording;
-    int64_t runs_to_wait;
-    int64_t patience;  // grows with each failure, so that failures cost next to nothing
-
-    void wait_longer();
+   private:
+    Replayer& replayer_;
   };
 
-  Entry* entry_for(std::span<const Tensor> arguments);
+  // `whole` is the plan's program if its only effects are on variables, and else null.
+  Replayer(const Program* whole, const Premises& premises, Device& device);
+  ~Replayer();
 
-  const Program& program_;
+  Device& device() const { return device_; }
+
+  // The results are on the host.
+  bool try_whole(std::span<const Tensor> arguments, std::span<Tensor> results, RunState& state);
+  // For steps without effects. `key` tells apart the layouts that matter to them. It may move arguments between
+  // devices.
+  bool try_part(const Program& part, std::string key, std::span<Tensor> arguments, std::span<Tensor> results,
+                RunState& state);
+
+ private:
+  class Seat;
+  struct TakenSeat;
+
+  static constexpr size_t kSeats = 8;
+
+  TakenSeat take_seat();
+  bool passes_checks(std::span<const Tensor> arguments, const RunState& state) const;
+
+  std::optional<FeedChecks> whole_;
   const Premises& premises_;
   Device& device_;
-  std::mutex mutex_;
-  std::list<Entry> entries_;
+  std::atomic<int> callers_{0};
+  std::atomic<bool> is_shared_{false};  // it has had several at once
+  std::array<std::unique_ptr<Seat>, kSeats> seats_;
 };
 
 }  // namespace runnel

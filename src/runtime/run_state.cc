@@ -1,6 +1,7 @@
 #include "runtime/run_state.h"
 
 #include "base/error.h"
+#include "runtime/derived_forms.h"
 #include "runtime/device.h"
 #include "runtime/premises.h"
 #include "runtime/recorder.h"
@@ -70,6 +71,10 @@ void RunState::check_devices() {
 }
 
 void RunState::transfer(Tensor& tensor, Device* device) {
+  if (Recorder* recorder = Recorder::current(); recorder && !device && !keeps_derived_forms(tensor)) {
+    tensor = recorder->read_on_host(tensor);
+    return;
+  }
   if (tensor.device()) check_devices();
   tensor = move_to(tensor, device, &threads_);
 }

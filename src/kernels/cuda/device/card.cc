@@ -15,10 +15,11 @@ bool is_pinned(const void* host_memory) {
   return attributes.type != cudaMemoryTypeUnregistered;
 }
 
-thread_local cudaStream_t recording_stream = nullptr;
+thread_local cudaStream_t diverted_stream = nullptr;
+thread_local bool is_recording = false;
 
 void refuse_while_recording() {
-  if (recording_stream) fail(Code::kFailedPrecondition, "a recording cannot wait for the card, or involve the host");
+  if (is_recording) fail(Code::kFailedPrecondition, "a recording cannot wait for the card, or involve the host");
 }
 
 }  // namespace
@@ -65,9 +66,12 @@ Card::Card(int ordinal)
   downloads_ = new Staging;
 }
 
-Card::Stream Card::stream() const { return {ordinal_, recording_stream ? recording_stream : stream_}; }
+Card::Stream Card::stream() const { return {ordinal_, diverted_stream ? diverted_stream : stream_}; }
 
-void Card::divert_this_thread(cudaStream_t recording) noexcept { recording_stream = recording; }
+void Card::divert_this_thread(cudaStream_t borrowed, bool is_captured) noexcept {
+  diverted_stream = borrowed;
+  is_recording = is_captured;
+}
 
 cudaStream_t Card::borrow_stream() const {
   const CurrentCard current(ordinal_);
@@ -145,6 +149,7 @@ void Card::copy(void* target, const void* source, size_t size, RnCopyDirection d
   } else if (is_upload) {
     uploads_->upload(stream(), target, source, size, copier);
   } else {
+    if (diverted_stream) synchronize();  // or other threads' results would wait for this one's
     downloads_->download(stream(), target, source, size, copier);
   }
 }

@@ -21,7 +21,7 @@ void ignore(cudaError_t result) noexcept;
 
 int card_attribute(int ordinal, cudaDeviceAttr attribute);
 
-// All work goes through one stream, so memory may be freed, and given out again, while kernels that use it are still
+// Work goes through one stream, so memory may be freed, and given out again, while kernels that use it are still
 // queued. Thread-safe, and never destroyed.
 class Card {
  public:
@@ -40,6 +40,7 @@ class Card {
   Card(const Card&) = delete;
   Card& operator=(const Card&) = delete;
 
+  int ordinal() const { return ordinal_; }
   int multiprocessors() const { return multiprocessors_; }
   // The most that one block can have.
   size_t shared_bytes() const { return shared_bytes_; }
@@ -47,11 +48,11 @@ class Card {
   int code_architecture() const { return code_architecture_; }
   // Whether the card and its code both are.
   bool is_hopper() const { return is_hopper_; }
-  // Ask anew for each call of a kernel: a thread that is recording has a stream of its own.
+  // Ask anew for each call of a kernel: a thread that is recording, or has stepped aside, has a stream of its own.
   Stream stream() const;
-  // Sends the calling thread's work to a stream that is being captured, or with null to the card's again.
-  static void divert_this_thread(cudaStream_t recording) noexcept;
-  // A stream for one recording to have to itself. None is destroyed, because cuDNN keeps those that it has seen.
+  // Sends the calling thread's work to a borrowed stream, or with null to the card's again.
+  static void divert_this_thread(cudaStream_t borrowed, bool is_captured) noexcept;
+  // A stream for one run to have to itself. None is destroyed, because cuDNN keeps those that it has seen.
   cudaStream_t borrow_stream() const;
   void return_stream(cudaStream_t borrowed) const noexcept;
 

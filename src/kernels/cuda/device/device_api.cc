@@ -7,6 +7,7 @@
 #include "kernels/cuda/device/architectures.h"
 #include "kernels/cuda/device/block_cache.h"
 #include "kernels/cuda/device/card.h"
+#include "kernels/cuda/device/copy_together.h"
 #include "kernels/cuda/device/driver.h"
 #include "kernels/cuda/device/run.h"
 
@@ -111,6 +112,10 @@ void copy(void* device, void* target, const void* source, size_t size, int32_t d
   guarded(status, [&] { as_card(device).copy(target, source, size, static_cast<RnCopyDirection>(direction), copier); });
 }
 
+void copy_all(void* device, const RnCopy* copies, size_t count, RnStatus* status) {
+  guarded(status, [&] { copy_together(as_card(device), {copies, count}); });
+}
+
 void synchronize(void* device, RnStatus* status) {
   guarded(status, [&] { as_card(device).synchronize(); });
 }
@@ -123,11 +128,20 @@ void copy_unless_failed(void* run, void* target, const void* source, size_t size
   guarded(status, [&] { as_run(run).copy_unless_failed(target, source, size); });
 }
 
+void fetch_and_check(void* run, const RnCopy* copies, size_t count, RnStatus* status) {
+  guarded(status, [&] { as_run(run).fetch_and_check({copies, count}); });
+}
+
 void end_run(void* run) { delete &as_run(run); }
 
 template <void (Run::*kAction)()>
 void on_run(void* run, RnStatus* status) {
   guarded(status, [&] { (as_run(run).*kAction)(); });
+}
+
+template <void (Run::*kAction)(int)>
+void on_stage(void* run, int32_t number, RnStatus* status) {
+  guarded(status, [&] { (as_run(run).*kAction)(number); });
 }
 
 }  // namespace
@@ -142,12 +156,18 @@ const RnDeviceApi& device_api() {
       .deallocate = deallocate,
       .hold_at_most = hold_at_most,
       .copy = copy,
+      .copy_together = copy_all,
       .begin_run = begin_run,
       .check_run = on_run<&Run::throw_if_failed>,
+      .fetch_and_check = fetch_and_check,
       .copy_unless_failed = copy_unless_failed,
       .end_run = end_run,
+      .step_aside = on_run<&Run::step_aside>,
+      .step_back = on_run<&Run::step_back>,
       .start_recording = on_run<&Run::start_recording>,
       .finish_recording = on_run<&Run::finish_recording>,
+      .start_stage = on_stage<&Run::start_stage>,
+      .await_stage = on_stage<&Run::await_stage>,
       .replay = on_run<&Run::replay>,
   };
   return kApi;

@@ -25,6 +25,12 @@ const Driver& driver() {
     find(calls.kernel_attribute, "cuKernelGetAttribute");
     find(calls.map_boxes, "cuTensorMapEncodeTiled");
     find(calls.map_windows, "cuTensorMapEncodeIm2col");
+    find(calls.describe_error, "cuGetErrorString");
+    find(calls.load_module, "cuModuleLoadDataEx");
+    find(calls.module_function, "cuModuleGetFunction");
+    find(calls.function_attribute, "cuFuncGetAttribute");
+    find(calls.set_function_attribute, "cuFuncSetAttribute");
+    find(calls.launch, "cuLaunchKernelEx");
     return calls;
   }();
   return found;

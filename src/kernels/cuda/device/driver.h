@@ -12,6 +12,12 @@ struct Driver {
   decltype(&cuKernelGetAttribute) kernel_attribute;
   decltype(&cuTensorMapEncodeTiled) map_boxes;
   decltype(&cuTensorMapEncodeIm2col) map_windows;
+  decltype(&cuGetErrorString) describe_error;
+  decltype(&cuModuleLoadDataEx) load_module;
+  decltype(&cuModuleGetFunction) module_function;
+  decltype(&cuFuncGetAttribute) function_attribute;
+  decltype(&cuFuncSetAttribute) set_function_attribute;
+  decltype(&cuLaunchKernelEx) launch;
 };
 
 const Driver& driver();

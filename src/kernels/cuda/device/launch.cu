@@ -19,15 +19,13 @@ void allow_all_shared_memory(const Card& card, const void* kernel) {
 }  // namespace
 
 void launch_erased(const Card& card, const void* kernel, const Grid& grid, void** arguments) {
-  constexpr size_t kSharedWithoutAsking = 48 << 10;
-  constexpr int kHopper = 90;
   if (grid.blocks.x == 0 || grid.blocks.y == 0 || grid.blocks.z == 0) return;
   const Card::Stream stream = card.stream();
-  if (grid.shared_bytes > kSharedWithoutAsking) allow_all_shared_memory(card, kernel);
+  if (grid.shared_bytes > kSharedBytesWithoutAsking) allow_all_shared_memory(card, kernel);
   cudaLaunchAttribute early{};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
-  const bool is_early = grid.start == Start::kEarly && card.code_architecture() >= kHopper;
+  const bool is_early = grid.start == Start::kEarly && starts_kernels_early(card.code_architecture());
   const cudaLaunchConfig_t config{grid.blocks, grid.threads, grid.shared_bytes, stream, &early, is_early ? 1U : 0U};
   check(cudaLaunchKernelExC(&config, kernel, arguments), "launching a kernel");
 }

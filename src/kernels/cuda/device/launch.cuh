@@ -4,17 +4,11 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "kernels/cuda/device/card.h"
+#include "kernels/cuda/device/grid.h"
 
 namespace runnel::cuda {
 
-inline constexpr int kWarpSize = 32;
-inline constexpr int kBlockThreads = 256;
-
-// From Hopper on, a kernel may start while the one before it is ending. It must then call `await_earlier_kernels`
-// before it touches any tensor.
-enum class Start { kInTurn, kEarly };
-
+// See Start.
 __device__ __forceinline__ void await_earlier_kernels() {
 #if __CUDA_ARCH__ >= 900
   asm volatile("griddepcontrol.wait;" ::: "memory");
@@ -25,19 +19,11 @@ __device__ __forceinline__ void admit_next_kernel() {
   asm volatile("griddepcontrol.launch_dependents;");
 #endif
 }
-
-struct Grid {
-  dim3 blocks;
-  dim3 threads = kBlockThreads;
-  size_t shared_bytes = 0;
-  Start start = Start::kInTurn;
-};
-
-// A thread for each item, as far as a grid reaches. The kernel loops from `first_item()` in steps of `item_step()`.
-inline Grid grid_for(int64_t items, int threads = kBlockThreads) {
-  const int64_t blocks = ceil_div(items, threads);
-  return {static_cast<unsigned>(blocks < INT32_MAX ? blocks : INT32_MAX), static_cast<unsigned>(threads)};
+__device__ __forceinline__ void follow_earlier_kernels() {
+  await_earlier_kernels();
+  admit_next_kernel();
 }
+
 __device__ __forceinline__ int64_t first_item() { return int64_t{blockIdx.x} * blockDim.x + threadIdx.x; }
 __device__ __forceinline__ int64_t item_step() { return int64_t{gridDim.x} * blockDim.x; }
 
@@ -85,6 +71,18 @@ __device__ __forceinline__ Pack<T, kCount> repeated_pack(T value) {
 template <int kCount, class T>
 __device__ __forceinline__ void store_pack(T* target, const Pack<T, kCount>& pack) {
   *reinterpret_cast<Pack<T, kCount>*>(target) = pack;
+}
+
+// The threads of a row of blocks share the work.
+__device__ __forceinline__ void copy_bytes(char* target, const char* source, int64_t size) {
+  const bool are_packed = (reinterpret_cast<uintptr_t>(target) | reinterpret_cast<uintptr_t>(source)) % kPackBytes == 0;
+  for (int64_t first = first_item() * kPackBytes; first < size; first += item_step() * kPackBytes) {
+    if (are_packed && first + kPackBytes <= size) {
+      *reinterpret_cast<uint4*>(target + first) = *reinterpret_cast<const uint4*>(source + first);
+    } else {
+      for (int64_t i = first; i < first + kPackBytes && i < size; ++i) target[i] = source[i];
+    }
+  }
 }
 
 // Divides by multiplying and shifting, because a card has no integer divider (Granlund and Montgomery's method).

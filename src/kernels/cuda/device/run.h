@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -17,15 +18,21 @@ class Run {
   explicit Run(const Card& card) : card_(card) {}
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
-  ~Run() { card_.deallocate(record_); }
+  ~Run();
 
   ErrorSite add_site(const char* node_name, ErrorWording wording);
-  RunGuard guard() const { return {!has_unread_sites_ && !failure_ ? nullptr : record_}; }
+  RunGuard guard() const;
   void throw_if_failed();
+  void fetch_and_check(std::span<const RnCopy> copies);
   void copy_unless_failed(void* target, const void* source, size_t size) const;
+
+  void step_aside();
+  void step_back();
 
   void start_recording() { recording_.emplace(card_); }
   void finish_recording() { recording().finish(); }
+  void start_stage(int lane) { recording().start_stage(lane); }
+  void await_stage(int stage) { recording().await_stage(stage); }
   void replay();
 
  private:
@@ -35,6 +42,7 @@ class Run {
   };
 
   void read_record();
+  void take_in(const ErrorRecord& record);
   Recording& recording();
 
   const Card& card_;
@@ -43,6 +51,8 @@ class Run {
   bool has_unread_sites_ = false;
   std::optional<std::string> failure_;
   std::optional<Recording> recording_;
+  cudaStream_t aside_ = nullptr;
+  cudaEvent_t earlier_work_ = nullptr;
 };
 
 }  // namespace runnel::cuda
