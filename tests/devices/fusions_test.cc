@@ -68,6 +68,20 @@ TEST_P(Fusion, TheBiasOfAReshapedProductJoinsItOnlyIfItSpansTheRows) {
   }
 }
 
+TEST_P(Fusion, AFewRowsTimesAMatrixTakeTheirEpilogue) {
+  const Dims sizes[] = {{1, 768, 2304}, {2, 1100, 3076}, {3, 260, 1100}, {1, 3076, 12}, {3, 4, 4},
+                        {8, 132, 20},   {9, 1536, 384},  {16, 8192, 16}, {2, 8196, 8}};
+  for (const Dims& n : sizes) {
+    const auto build = [&](TestGraph& g, const Value& x) {
+      const auto given = [&](const Dims& shape) {
+        return g.constant(Random(shape.size()).tensor(DType::kFloat, shape));
+      };
+      return g.op("Relu", {g.op("MatMul", {x, given({n[1], n[2]})}) + given({n[2]}) + given({n[0], n[2]})});
+    };
+    expect_same_bits(build, Random(0).tensor(DType::kFloat, {n[0], n[1]}));
+  }
+}
+
 TEST_P(Fusion, ADilatedConvolutionNeedsNoCopiesUnlessItCropsIntoTheImage) {
   const Tensor input = Random(7).tensor(DType::kFloat, {2, 7, 8, 3});
   for (const std::string op : {"Conv2D", "DepthwiseConv2dNative"}) {

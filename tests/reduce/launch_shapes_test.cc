@@ -90,7 +90,7 @@ TEST_P(LaunchShapes, OfViewsThatStartAnywhere) {
 TEST_P(LaunchShapes, OfSoftmaxAndCrossEntropy) {
   Random random(5);
   for (const DType dtype : kFloats) {
-    for (const int64_t length : {1, 3, 10, 32, 100, 128, 129, 1000, 1025, 17000}) {
+    for (const int64_t length : {1, 3, 10, 32, 100, 128, 129, 1000, 1025, 17000, 50257, 70000}) {
       SCOPED_TRACE(cat(dtype, ' ', length));
       const int64_t rows = length > 128 ? 2 : 37;
       const Tensor logits = random.tensor(dtype, {rows, length}, -9, 9);
@@ -123,9 +123,9 @@ TEST_P(LaunchShapes, OfScans) {
 
 TEST_P(LaunchShapes, OfBatchNorm) {
   Random random(7);
-  const std::pair<const char*, Dims> images[] = {{"NHWC", {3, 5, 7, 12}},    {"NHWC", {2, 70, 61, 3}},
-                                                 {"NCHW", {5, 10, 3, 2}},    {"NCHW", {3, 3, 53, 53}},
-                                                 {"NCDHW", {1, 2, 3, 1, 3}}, {"NHWC", {0, 1, 1, 2}}};
+  const std::pair<const char*, Dims> images[] = {
+      {"NHWC", {3, 5, 7, 12}},    {"NHWC", {2, 70, 61, 3}}, {"NCHW", {5, 10, 3, 2}},   {"NCHW", {3, 3, 53, 53}},
+      {"NCDHW", {1, 2, 3, 1, 3}}, {"NHWC", {0, 1, 1, 2}},   {"NHWC", {2, 70, 61, 16}}, {"NHWC", {1, 3, 199, 1120}}};
   for (const DType dtype : {DType::kFloat, DType::kHalf, DType::kBfloat16}) {
     for (const auto& [format, shape] : images) {
       for (const bool is_training : {true, false}) {

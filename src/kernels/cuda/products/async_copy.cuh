@@ -42,6 +42,18 @@ __device__ __forceinline__ void start_copy_if(bool is_present, T* target, const 
 #endif
 }
 
+// Starts bringing whole packs of this memory into the card's cache, from Hopper on. The cache is always coherent, so
+// this may run ahead of the kernels that write the memory.
+__device__ __forceinline__ void start_caching(const void* memory, int bytes) {
+#if __CUDA_ARCH__ >= 900
+  const int skipped = -static_cast<int>(reinterpret_cast<uintptr_t>(memory) % kPackBytes) & (kPackBytes - 1);
+  if (const int whole = (bytes - skipped) & -kPackBytes; whole > 0) {
+    asm volatile("cp.async.bulk.prefetch.L2.global [%0], %1;" ::"l"(static_cast<const char*>(memory) + skipped),
+                 "r"(whole));
+  }
+#endif
+}
+
 __device__ __forceinline__ void close_copy_group() {
 #if __CUDA_ARCH__ >= 800
   asm volatile("cp.async.commit_group;");

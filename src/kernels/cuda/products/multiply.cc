@@ -4,6 +4,7 @@
 #include <span>
 
 #include "kernels/cuda/device/card.h"
+#include "kernels/cuda/products/few_rows.h"
 #include "kernels/cuda/products/finish.h"
 #include "kernels/cuda/products/tiles.h"
 
@@ -118,6 +119,7 @@ void multiply(KernelContext& context, MathMode mode, const Product& product, con
   const Matrices matrices(product);
   const Schedule schedule = choose_schedule(product, matrices, tensors.dtype, mode, card_of(context));
   const Addresses at = tensors.moved_by(product.start);
+  if (schedule.chain_length == kChainLength && multiply_if_few_rows(context, product, matrices, at, epilogue)) return;
   if (repays_transposing(product, matrices, at.dtype, schedule)) {
     return multiply_transposed(context, mode, matrices, at, epilogue);
   }

@@ -2,7 +2,7 @@
 #include "geometry/batch_norm.h"
 
 #include "backend/kernel_table.h"
-#include "kernels/cuda/reduce/channels.cuh"
+#include "kernels/cuda/reduce/channel_sums.cuh"
 #include "numerics/batch_norm.h"
 
 namespace runnel::cuda {
@@ -48,12 +48,13 @@ Channels channels_of(const BatchNormSpec& spec, const TensorView& x) {
 
 template <class Step>
 __global__ void visit_channels(const Step step, int64_t count) {
+  follow_earlier_kernels();
   for (int64_t i = first_item(); i < count; i += item_step()) step(i);
 }
 
 template <class Step>
 void for_each_channel(KernelContext& context, const Channels& channels, const Step& step) {
-  launch(context, visit_channels<Step>, grid_for(channels.count), step, channels.count);
+  launch(context, visit_channels<Step>, grid_for(channels.count).early(), step, channels.count);
 }
 
 // A Map of channels.cuh.

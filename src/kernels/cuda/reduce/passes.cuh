@@ -65,6 +65,7 @@ __device__ __forceinline__ void fold_lanes(Pack<typename Rule::Total, kPack>& ow
 
 template <class Rule, int kPack>
 __global__ void __launch_bounds__(kBlockThreads) reduce_tiles(const Pass<Rule> pass, const Tiling tiling) {
+  follow_earlier_kernels();
   const AxisSplit& split = pass.split;
   const int packs = 1 << tiling.pack_bits;
   const int lane = (threadIdx.x >> tiling.pack_bits) % kReductionLanes;
@@ -95,6 +96,7 @@ __global__ void __launch_bounds__(kBlockThreads) reduce_tiles(const Pass<Rule> p
 // For runs of one block. A thread keeps all the lanes of one result, so it exchanges nothing.
 template <class Rule>
 __global__ void __launch_bounds__(kBlockThreads) reduce_alone(const Pass<Rule> pass, const Divisor<uint64_t> columns) {
+  follow_earlier_kernels();
   const AxisSplit& split = pass.split;
   if (first_item() >= split.outer * split.inner) return;
   auto run = static_cast<uint64_t>(first_item());
@@ -152,7 +154,7 @@ void launch_tiles(KernelContext& context, const Pass<Rule>& pass) {
   const int64_t threads = tile_count(bits) * tile_threads;
   const bool is_small = threads < int64_t{multiprocessors} * kBlockThreads;
   launch(context, reduce_tiles<Rule, kPack>,
-         grid_for(threads, is_small ? maximum(tile_threads, kMinThreads) : kBlockThreads), pass,
+         grid_for(threads, is_small ? maximum(tile_threads, kMinThreads) : kBlockThreads).early(), pass,
          Tiling{bits, Divisor<uint64_t>(ceil_div(packs, 1 << bits)), Divisor<uint64_t>(blocks)});
 }
 
@@ -160,7 +162,8 @@ template <class Rule>
 void launch_pass(KernelContext& context, const Pass<Rule>& pass) {
   const AxisSplit& split = pass.split;
   if (suits_one_thread(split)) {
-    launch(context, reduce_alone<Rule>, grid_for(split.outer * split.inner), pass, Divisor<uint64_t>(split.inner));
+    launch(context, reduce_alone<Rule>, grid_for(split.outer * split.inner).early(), pass,
+           Divisor<uint64_t>(split.inner));
   } else if (split.inner % Rule::kPack == 0 && are_aligned(Rule::kPack * sizeof(typename Rule::In), pass.input)) {
     launch_tiles<Rule::kPack>(context, pass);
   } else {

@@ -5,6 +5,7 @@
 #include "geometry/segments.h"
 #include "kernels/cuda/device/errors.h"
 #include "kernels/cuda/device/storage.cuh"
+#include "kernels/cuda/reduce/long_softmax.h"
 #include "kernels/cuda/reduce/row_ops.h"
 #include "kernels/cuda/reduce/rows.cuh"
 #include "numerics/cross_entropy.h"
@@ -123,6 +124,7 @@ struct SparseLoss {
 template <class Row, class Form>
 __global__ void __launch_bounds__(BlockRow<float>::kMaxThreads)
     exponentiate_rows(const typename Row::Layout layout, const Form form) {
+  follow_earlier_kernels();
   const Row row(layout);
   const auto logit = row.keep([&](Place place) { return form.logits.read(row.index(), place); });
   const auto highest = row.template reduce<Combiner::kMaximum>(logit);
@@ -134,7 +136,7 @@ __global__ void __launch_bounds__(BlockRow<float>::kMaxThreads)
 template <class Row, class Form>
 void launch_as(KernelContext& context, const Form& form, int64_t rows, int64_t length) {
   const typename Row::Layout layout(context, rows, length);
-  launch(context, exponentiate_rows<Row, Form>, layout.grid(), layout, form);
+  launch(context, exponentiate_rows<Row, Form>, layout.grid().early(), layout, form);
 }
 
 template <template <class> class Form, class T>
@@ -151,6 +153,7 @@ void launch_rows(KernelContext& context, const Form<T>& form, int64_t rows, int6
 
 template <template <class> class Form>
 void exponentiate(KernelContext& context, const TensorView& logits, const MutableTensorView& output) {
+  if (std::is_same_v<Form<float>, Probabilities<float>> && softmax_if_long(context, logits, output)) return;
   const int64_t length = logits.dim(logits.rank() - 1);
   dispatch(FloatTypes{}, logits.dtype(), [&]<class T>() {
     launch_rows(context, Form<T>{{logits.data<T>(), length}, {output.data<T>(), length}}, output.size() / length,
