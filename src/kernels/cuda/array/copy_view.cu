@@ -55,6 +55,7 @@ struct Plane {
 template <class Word>
 __global__ void __launch_bounds__(kTileSide* kTileWarps)
     turn_tiles(const __grid_constant__ StridedRoute planes, Plane plane, RunGuard guard) {
+  follow_earlier_kernels();
   __shared__ Word tile[kTileSide][kTileSide + 1];  // the odd length spreads a column over all banks
   if (guard.failed()) return;
   uint32_t block = blockIdx.x;
@@ -132,8 +133,8 @@ void copy_words(const KernelContext& context, AxisList& axes, int64_t word, cons
   const auto tiles =
       static_cast<unsigned>(position_count(axes)) * plane.tiles_down.value() * plane.tiles_across.value();
   with_word(word, [&]<class Word>() {
-    launch(context, turn_tiles<Word>, {tiles, dim3(kTileSide, kTileWarps)}, StridedRoute(axes, source, target), plane,
-           guard);
+    launch(context, turn_tiles<Word>, Grid{tiles, dim3(kTileSide, kTileWarps)}.early(),
+           StridedRoute(axes, source, target), plane, guard);
   });
 }
 

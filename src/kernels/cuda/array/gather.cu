@@ -24,6 +24,7 @@ struct Extents {
 template <class Index>
 __global__ void flatten_indices(const __grid_constant__ Extents extents, int64_t count, const Index* indices,
                                 int64_t* rows, ErrorSite site) {
+  follow_earlier_kernels();
   for (int64_t i = first_item(); i < count; i += item_step()) {
     int64_t row = 0;
     for (int axis = 0; axis < extents.depth && row != kNoRow; ++axis) {
@@ -139,7 +140,7 @@ const int64_t* find_rows(KernelContext& context, const TensorView& indices, cons
   for (int axis = 0; axis < sizes.size(); ++axis) extents.sizes[axis] = sizes[axis];
   auto* rows = context.scratch<int64_t>(count);
   dispatch(GatherIndexTypes{}, indices.dtype(), [&]<class Index>() {
-    launch(context, flatten_indices<Index>, grid_for(count), extents, count, indices.data<Index>(), rows, site);
+    launch(context, flatten_indices<Index>, grid_for(count).early(), extents, count, indices.data<Index>(), rows, site);
   });
   return rows;
 }

@@ -31,6 +31,7 @@ inline constexpr int kWordsPerThread = sizeof(Word) < 4 ? 4 : kPackSize<Word>;
 template <class Word, class Route>
 __global__ void __launch_bounds__(kBlockThreads)
     move_words_kernel(const __grid_constant__ Route route, int64_t count, RunGuard guard) {
+  follow_earlier_kernels();
   if (guard.failed()) return;
   const int64_t first = int64_t{blockIdx.x} * (kWordsPerThread<Word> * kBlockThreads) + threadIdx.x;
   Word words[kWordsPerThread<Word>];
@@ -52,8 +53,8 @@ __global__ void __launch_bounds__(kBlockThreads)
 template <class Route>
 void move_words(const KernelContext& context, const Route& route, int64_t word, int64_t count, RunGuard guard = {}) {
   with_word(word, [&]<class Word>() {
-    launch(context, move_words_kernel<Word, Route>, grid_for(ceil_div(count, kWordsPerThread<Word>)), route, count,
-           guard);
+    launch(context, move_words_kernel<Word, Route>, grid_for(ceil_div(count, kWordsPerThread<Word>)).early(), route,
+           count, guard);
   });
 }
 

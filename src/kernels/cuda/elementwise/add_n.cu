@@ -20,6 +20,7 @@ struct Terms {
 // From left to right, as the CPU does.
 template <class T, int kLanes>
 __global__ void add_terms(const __grid_constant__ Terms<T> terms, int64_t packs) {
+  follow_earlier_kernels();
   for (int64_t pack = first_item(); pack < packs; pack += item_step()) {
     const int64_t first = pack * kLanes;
     Pack<T, kLanes> values = load_pack<kLanes>(terms.data[0] + first);
@@ -66,7 +67,7 @@ struct AddN {
         packable &= are_aligned(kPackBytes, terms.data[i]);
       }
       const int64_t packs = packable ? output.size() / kPackSize<T> : output.size();
-      launch(context, packable ? add_terms<T, kPackSize<T>> : add_terms<T, 1>, grid_for(packs), terms, packs);
+      launch(context, packable ? add_terms<T, kPackSize<T>> : add_terms<T, 1>, grid_for(packs).early(), terms, packs);
     }
   }
 };

@@ -38,6 +38,7 @@ __device__ __forceinline__ To cast_keeping(From value, int kept_bits) {
 // Every other cast picks its source type as it runs, which takes 15 kernels where 225 would be needed.
 template <class To, class... Froms>
 __global__ void cast_any(DType from, int kept_bits, int64_t count, const void* input, To* output) {
+  follow_earlier_kernels();
   for (int64_t i = first_item(); i < count; i += item_step()) {
     ((from == kDTypeOf<Froms> &&
       (output[i] = cast_keeping<To>(static_cast<const Froms*>(input)[i], kept_bits), true)) ||
@@ -84,7 +85,7 @@ void cast(const KernelContext& context, const TensorView& input, const MutableTe
              [&]<class From>() { map<float, From>(context, CastTo<float>(), kUnguarded, output, input); });
   } else {
     dispatch(CastTypes{}, to, [&]<class To>() {
-      launch(context, cast_any_kernel<To>(CastTypes{}), grid_for(input.size()), from,
+      launch(context, cast_any_kernel<To>(CastTypes{}), grid_for(input.size()).early(), from,
              kept_bits > 0 ? kept_bits : INT16_MAX, input.size(), input.raw(), output.data<To>());
     });
   }

@@ -186,6 +186,7 @@ struct Registers {
 template <class V, Repertoire kRepertoire>
 __global__ void __launch_bounds__(kTileThreads, kLeastBlocks<kRepertoire>)
     interpret(const __grid_constant__ Arguments arguments) {
+  follow_earlier_kernels();
   const Tile<V> tile(arguments.space);
   if (arguments.guard.failed()) return;
   Registers<V, kKeptResults, true> held;
@@ -211,6 +212,7 @@ __global__ void __launch_bounds__(kTileThreads, kLeastBlocks<kRepertoire>)
 template <class V, Repertoire kRepertoire>
 __global__ void __launch_bounds__(kTileThreads, kLeastBlocks<kRepertoire>)
     interpret_plain(const __grid_constant__ Arguments arguments) {
+  follow_earlier_kernels();
   constexpr bool kIsChain = kRepertoire == Repertoire::kCommon;
   const Tile<V> tile(arguments.space);
   if (arguments.guard.failed()) return;
@@ -251,7 +253,7 @@ void interpret_as(const KernelContext& context, const Program& program, const Pr
   const bool is_plain = program.is_plain() && (kIsCommon || program.step_count == 1);
   launch(context, is_plain ? interpreter::interpret_plain < V,
          kIsCommon ? kRepertoire : interpreter::Repertoire::kRest > : interpreter::interpret<V, kRepertoire>,
-         Tile<V>::grid(count), arguments);
+         Tile<V>::grid(count).early(), arguments);
 }
 
 }  // namespace runnel::cuda

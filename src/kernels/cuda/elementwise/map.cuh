@@ -60,6 +60,7 @@ struct Operands {
 template <int kLanes, class Function, class Out, class In, int... kOperands>
 __global__ void __launch_bounds__(kBlockThreads)
     map_packs(const __grid_constant__ Operands<In> operands, Function function, RunGuard guard, Out* output) {
+  follow_earlier_kernels();
   if (guard.failed()) return;
   const int64_t first = int64_t{blockIdx.x} * (kPacksPerThread * kBlockThreads) + threadIdx.x;
   Pack<In, kLanes> values[kPacksPerThread][kMaxOperands];
@@ -107,7 +108,7 @@ void map_indexed(const KernelContext& context, Function function, MutableTensorV
 
   const auto cover = [&](auto* kernel, int lanes, int64_t first, int64_t count) {
     if (count == 0) return;
-    launch(context, kernel, grid_for(ceil_div(count / lanes, kPacksPerThread)),
+    launch(context, kernel, grid_for(ceil_div(count / lanes, kPacksPerThread)).early(),
            make_operands<In>(layout, tensors, lanes, first, count), function, guard, output.data<Out>() + first);
   };
   cover(&map_packs<kLanes, Function, Out, In, kOperands...>, kLanes, 0, packed);

@@ -16,6 +16,7 @@ struct Choice {
 
 template <class Word>
 __global__ void __launch_bounds__(kTileThreads) select_words(const __grid_constant__ Choice choice, Word* output) {
+  follow_earlier_kernels();
   constexpr int kSize = Tile<Word>::kSize;
   const Tile<Word> tile(choice.space);
   Word chosen[kSize];
@@ -45,7 +46,7 @@ struct Select {
         return Tile<Word>::operand(layout, count, i, operands[i].raw(), operands[i].dtype());
       };
       const Choice choice{Tile<Word>::space(layout, count), operand(0), operand(1), operand(2)};
-      launch(context, select_words<Word>, Tile<Word>::grid(count), choice, output.data<Word>());
+      launch(context, select_words<Word>, Tile<Word>::grid(count).early(), choice, output.data<Word>());
     });
   }
 

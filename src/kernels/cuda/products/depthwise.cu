@@ -49,6 +49,7 @@ struct DepthwiseArguments {
 // A thread computes `kRun` neighbours on a line. A square filter of `kTaps` is unrolled, so that its loads overlap.
 template <class T, int kRun, int kTaps>
 __global__ void __launch_bounds__(kThreads) correlate(const __grid_constant__ DepthwiseArguments work) {
+  follow_earlier_kernels();
   if (first_item() >= work.items) return;
   const Direction& down = work.down;
   const Direction& across = work.across;
@@ -104,7 +105,7 @@ void launch_runs(KernelContext& context, const Correlation& correlation, const A
   const int64_t items = correlation.image.batch * down.positions * runs * packs;
   const int taps = down.taps == across.taps ? down.taps : 0;
   launch(context, taps == 3 ? correlate<T, kRun, 3> : taps == 5 ? correlate < T, kRun,
-         sizeof(T) == 4 ? 5 : 0 > : correlate<T, kRun, 0>, grid_for(items, kThreads),
+         sizeof(T) == 4 ? 5 : 0 > : correlate<T, kRun, 0>, grid_for(items, kThreads).early(),
          {at.a, at.b, at.c, correlation.image.strides.batch, correlation.result_batch_stride, down, across, items,
           Divisor<uint32_t>(packs), Divisor<uint32_t>(runs), Divisor<uint32_t>(down.positions), epilogue});
 }

@@ -10,6 +10,7 @@ template <class T, class Result, int kLanes, int kAtOnce>
 __global__ void __launch_bounds__(kBlockThreads, 1)
     finish_sums(Chains chains, const __grid_constant__ Epilogue epilogue, Divisor<uint64_t> channels, Result* result,
                 int64_t size) {
+  follow_earlier_kernels();
   for (int64_t element = first_item() * kLanes; element < size; element += item_step() * kLanes) {
     const T* sums = static_cast<const T*>(chains.sums) + element;
     Patch<Wide<T>, 1, kLanes> total{{widen_pack(load_pack<kLanes>(sums))}};
@@ -40,7 +41,7 @@ void finish(KernelContext& context, DType dtype, const Chains& chains, const Epi
   const auto run = [&]<class T, class Result, int kLanes, int kAtOnce>() {
     // Small blocks spread a small result over the card.
     const int threads = kAtOnce > 0 ? 2 * kWarpSize : kBlockThreads;
-    launch(context, finish_sums<T, Result, kLanes, kAtOnce>, grid_for(size / kLanes, threads), chains, epilogue,
+    launch(context, finish_sums<T, Result, kLanes, kAtOnce>, grid_for(size / kLanes, threads).early(), chains, epilogue,
            Divisor<uint64_t>(epilogue.channels), static_cast<Result*>(result), size);
   };
   constexpr int kFewChains = 16;

@@ -42,6 +42,7 @@ __device__ __forceinline__ T add_run(const PlainArguments<T, Int>& product, Plac
 
 template <class T, class Int>
 __global__ void multiply_chains(const __grid_constant__ PlainArguments<T, Int> product) {
+  follow_earlier_kernels();
   using Word = std::make_unsigned_t<Int>;
   const Divisor<Word>& run_size = product.inner.sizes[0];
   for (int64_t item = first_item(); item < product.outer.count * product.cut.count; item += item_step()) {
@@ -66,7 +67,8 @@ void multiply_plainly(KernelContext& context, const Product& product, const Addr
                       float zero) {
   const Loops outer = product.outer.in_result_order();
   const auto run = [&]<class T, class Int>() {
-    launch(context, multiply_chains<T, Int>, grid_for(checked_multiply(outer.count(), cut.count), 4 * kWarpSize),
+    launch(context, multiply_chains<T, Int>,
+           grid_for(checked_multiply(outer.count(), cut.count), 4 * kWarpSize).early(),
            {static_cast<const T*>(at.a), static_cast<const T*>(at.b), static_cast<T*>(at.c), cut, static_cast<T>(zero),
             Divisor<uint64_t>(outer.count()), ImageBounds<Int>(product), Nest<Int>(outer), Nest<Int>(product.inner)});
   };

@@ -55,6 +55,7 @@ constexpr int kFloatLanes = kPackSize<float>;
 
 template <class Formula>
 __global__ void update_float_packs(const __grid_constant__ Step step, int64_t packs) {
+  follow_earlier_kernels();
   if (step.guard.failed()) return;
   for (int64_t pack = first_item(); pack < packs; pack += item_step()) {
     update_pack<Formula, float, kFloatLanes>(step, pack * kFloatLanes, pack * kFloatLanes);
@@ -84,6 +85,7 @@ __device__ __forceinline__ void update_element(const Step& step, int64_t positio
 
 template <class V, int kLanes>
 __global__ void update_elements(const __grid_constant__ Step step, int64_t packs) {
+  follow_earlier_kernels();
   if (step.guard.failed()) return;
   for (int64_t i = first_item(); i < packs; i += item_step()) update_element<V, kLanes>(step, i * kLanes, i * kLanes);
 }
@@ -144,11 +146,12 @@ class ApplyOptimizer : OptimizerKernel {
       constexpr int kLanes = kPackSize<V>;
       bool packable = size % kLanes == 0 && are_aligned(kLanes * sizeof(T), step.grad);
       for (const void* slot : step.slots) packable &= are_aligned(kLanes * sizeof(T), slot);
-      if (!packable) return launch(context, update_elements<V, 1>, grid_for(size), step, size);
+      if (!packable) return launch(context, update_elements<V, 1>, grid_for(size).early(), step, size);
       if constexpr (std::is_same_v<V, float>) {
-        launch(context, kFloatPackKernels[static_cast<int>(step.code)], grid_for(size / kLanes), step, size / kLanes);
+        launch(context, kFloatPackKernels[static_cast<int>(step.code)], grid_for(size / kLanes).early(), step,
+               size / kLanes);
       } else {
-        launch(context, update_elements<V, kLanes>, grid_for(size / kLanes), step, size / kLanes);
+        launch(context, update_elements<V, kLanes>, grid_for(size / kLanes).early(), step, size / kLanes);
       }
     });
   }
