@@ -1,4 +1,4 @@
-// The contract and the shapes of the planner's _Attention, which only the CPU has. It is attention, or its gradient.
+// The contract and the shapes of the planner's _Attention. It is attention, or on the CPU also its gradient.
 //
 // _Attention(two factors for each scoring..., one for each mixing..., the program's other inputs...) -> (outputs...)
 //   T          the dtype of all factors, of the scores and of their weights: float or a half type

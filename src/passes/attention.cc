@@ -31,7 +31,7 @@ std::optional<std::string> equation_of(const Pass& pass, const Instruction& prod
 
 bool may_be_scoring(const Pass& pass, const Instruction& product) {
   const DType dtype = pass.dtype(product.outputs[0]);
-  if (pass.planning.target.has_gpu() || !is_floating(dtype) || dtype == DType::kDouble) return false;
+  if (!is_floating(dtype) || dtype == DType::kDouble) return false;
   const std::optional<std::string> equation = equation_of(pass, product, 0);
   return equation && ScoringForm::can_hold({*equation, 2});
 }
@@ -157,7 +157,7 @@ std::optional<Instructions> early_readers(const Pass& pass, const Instructions& 
 
 // The scores and their weights are computed again, so that the forward pass need not keep them.
 bool fuse_attention_gradient(Pass& pass, const Instruction& root) {
-  if (!may_be_scoring(pass, root)) return false;
+  if (pass.planning.target.has_gpu() || !may_be_scoring(pass, root)) return false;
   ScoreReaders found(pass, root);
   const auto takes_rows = [&](const Instruction* stage) { return is_row_stage(pass, *stage); };
   if (!found.is_closed || found.scorings.size() < 2 || found.mixers.size() < 2 ||

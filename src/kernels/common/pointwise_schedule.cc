@@ -25,6 +25,10 @@ void PointwiseSchedule::allocate_outputs(KernelContext& context, TermAddresses& 
   for (const int output : program_.outputs()) {
     addresses[output] = context.allocate_output(index++, program_[output].shape).raw();
   }
+  move_aside(context, addresses);
+}
+
+void PointwiseSchedule::move_aside(KernelContext& context, TermAddresses& addresses) const {
   if (protected_.none()) return;
   const int first = program_.outputs()[0];
   for (int term = 0; term < program_.size(); ++term) {

@@ -32,6 +32,8 @@ class PointwiseSchedule {
 
   // Makes the program's outputs the kernel's, and moves a given term aside if output 0 took its buffer too early.
   void allocate_outputs(KernelContext& context, TermAddresses& addresses) const;
+  // The second half of that.
+  void move_aside(KernelContext& context, TermAddresses& addresses) const;
   // For the other terms that pass through memory.
   void allocate_scratch(KernelContext& context, TermAddresses& addresses) const;
   virtual void run(KernelContext& context, const TermAddresses& addresses) const = 0;

@@ -44,6 +44,7 @@ file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cc *.cu)
 set(hopper_source ${CMAKE_CURRENT_SOURCE_DIR}/products/hopper/streamed_tiles.cu)
 set(common_sources ${sources})
 list(REMOVE_ITEM common_sources ${hopper_source})
+list(FILTER common_sources EXCLUDE REGEX "\\.ptx\\.cu$")
 runnel_plugin(runnel_cuda ${common_sources})
 
 # Hopper's own instructions need a target that no other card runs.
@@ -51,8 +52,24 @@ add_library(runnel_cuda_hopper OBJECT ${hopper_source})
 set_target_properties(runnel_cuda_hopper PROPERTIES CUDA_ARCHITECTURES 90a POSITION_INDEPENDENT_CODE ON)
 target_link_libraries(runnel_cuda_hopper PRIVATE runnel_common)
 
+# Kernels that the driver compiles at run time are put together from this PTX.
+function(embed_ptx name architecture)
+  set(target runnel_cuda_${name})
+  set(ptx ${CMAKE_CURRENT_BINARY_DIR}/${name}.ptx)
+  add_library(${target} OBJECT compiled/${name}.ptx.cu)
+  set_target_properties(${target} PROPERTIES CUDA_ARCHITECTURES ${architecture}-virtual CUDA_PTX_COMPILATION ON)
+  target_link_libraries(${target} PRIVATE runnel_common)
+  add_custom_command(OUTPUT ${ptx} COMMAND ${CMAKE_COMMAND} -E copy $<TARGET_OBJECTS:${target}> ${ptx}
+                     DEPENDS ${target} $<TARGET_OBJECTS:${target}> VERBATIM)
+  set_property(SOURCE compiled/embedded_ptx.cc APPEND PROPERTY OBJECT_DEPENDS ${ptx})
+endfunction()
+embed_ptx(functions 75)
+embed_ptx(attention 80)
+set_property(SOURCE compiled/embedded_ptx.cc PROPERTY COMPILE_DEFINITIONS RUNNEL_PTX_DIRECTORY="${CMAKE_CURRENT_BINARY_DIR}")
+
+set(targets runnel_cuda runnel_cuda_hopper runnel_cuda_functions runnel_cuda_attention)
 target_link_libraries(runnel_cuda PRIVATE runnel_cuda_hopper ${CMAKE_DL_LIBS})
-set_target_properties(runnel_cuda runnel_cuda_hopper PROPERTIES
+set_target_properties(${targets} PROPERTIES
   CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON CUDA_EXTENSIONS OFF CUDA_RUNTIME_LIBRARY Static
   CUDA_VISIBILITY_PRESET hidden)
 target_include_directories(runnel_cuda SYSTEM PRIVATE ${CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES})
@@ -64,7 +81,7 @@ list(APPEND flags -Xcompiler=${host_flags})
 if(RUNNEL_WERROR)
   list(APPEND flags --Werror=all-warnings)
 endif()
-foreach(target runnel_cuda runnel_cuda_hopper)
+foreach(target IN LISTS targets)
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${flags}>")
 endforeach()
 

@@ -59,6 +59,12 @@ constexpr bool runs_in_registers(OpCode code, DType dtype) {
 // A clip is defined as a minimum and a maximum. Taking it so spares the floats' interpreters a third set of registers.
 constexpr bool is_two_steps(OpCode code, DType dtype) { return code == OpCode::kClipByValue && is_floating(dtype); }
 
+// Whether compiled programs have it for operands that are float, int32 or bool. Each element gets a copy of its code.
+constexpr bool is_compilable(OpCode code, DType dtype) {
+  return formula_op(code).dtypes.contains(dtype) && !changes_domain(code) &&
+         formula_op(code).cost <= formula_op(OpCode::kPow).cost;
+}
+
 // The floating-point ops that networks run on large tensors. Their interpreter is unrolled.
 constexpr bool is_common(OpCode code, DType dtype) {
   constexpr int kCostOfExp = formula_op(OpCode::kExp).cost;

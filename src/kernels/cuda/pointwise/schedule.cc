@@ -1,10 +1,12 @@
-// A pointwise program as a card runs it.
+// A pointwise program as a card runs it: compiled if it can be, and else by the interpreter and the ops' own kernels.
 #include <algorithm>
+#include <mutex>
 
 #include "geometry/broadcast.h"
 #include "kernels/common/epilogue.h"
 #include "kernels/common/movement.h"
 #include "kernels/common/pointwise_idioms.h"
+#include "kernels/cuda/compiled/compiled_program.h"
 #include "kernels/cuda/elementwise/cast.h"
 #include "kernels/cuda/elementwise/formula.h"
 #include "kernels/cuda/pointwise/launches.h"
@@ -23,9 +25,9 @@ const void* within_reach(KernelContext& context, const void* data, DType dtype, 
   return stretched;
 }
 
-class Schedule final : public PointwiseSchedule {
+class Interpreted final : public PointwiseSchedule {
  public:
-  explicit Schedule(ShapedProgram shaped) : PointwiseSchedule(std::move(shaped)) {
+  explicit Interpreted(ShapedProgram shaped) : PointwiseSchedule(std::move(shaped)) {
     join_layer_norms(program_);
     launches_ = plan_launches(program_);
     const int output = program_.outputs()[0];
@@ -111,6 +113,36 @@ class Schedule final : public PointwiseSchedule {
   }
 
   std::vector<Launch> launches_;
+};
+
+class Schedule final : public PointwiseSchedule {
+ public:
+  explicit Schedule(ShapedProgram shaped) : PointwiseSchedule(std::move(shaped)), form_(ProgramForm::of(program_)) {
+    // Several threads read such a term, and one of them would write it.
+    for (int term = 0; form_ && term < program_.size(); ++term) {
+      if (program_[term].is_given() && program_[term].size < form_->size()) protect_from_output(term);
+    }
+  }
+
+  void run(KernelContext& context, const TermAddresses& addresses) const override {
+    if (form_ && run_compiled(context, *form_, addresses)) return;
+    const Interpreted& fallback = interpreted();
+    TermAddresses own = addresses;
+    fallback.allocate_scratch(context, own);
+    fallback.move_aside(context, own);
+    fallback.run(context, own);
+  }
+
+ private:
+  const Interpreted& interpreted() const {
+    const std::lock_guard lock(mutex_);
+    if (!interpreted_) interpreted_.emplace(program_);
+    return *interpreted_;
+  }
+
+  std::optional<ProgramForm> form_;
+  mutable std::mutex mutex_;
+  mutable std::optional<Interpreted> interpreted_;
 };
 
 }  // namespace
