@@ -15,6 +15,7 @@ from torch.nn import functional
 FLOAT = torch.float32
 EPSILON = 1e-3
 TOKENS = 128
+PATCHES = 14 * 14
 ACTIVATIONS: dict[str, Callable[[Tensor], Tensor]] = {"Relu": functional.relu, "Relu6": functional.relu6}
 
 
@@ -161,9 +162,9 @@ class LayerNorm(Layer):
 
 
 class Attention(Layer):
-    def __init__(self, heads: int, depth: int) -> None:
+    def __init__(self, heads: int, depth: int, tokens: int = TOKENS) -> None:
         super().__init__()
-        self.heads, self.depth = heads, depth
+        self.heads, self.depth, self.tokens = heads, depth, tokens
         self.inward = nn.ModuleList(nn.Linear(heads * depth, heads * depth) for _ in range(3))
         self.outward = nn.Linear(heads * depth, heads * depth)
 
@@ -176,14 +177,14 @@ class Attention(Layer):
 
         def project(linear: nn.Linear) -> Output:
             product = graph.op("BatchMatMulV2", x, weight(graph, linear.weight.T))
-            split = graph.op("Reshape", product, ints(graph, [-1, TOKENS, *heads]))
+            split = graph.op("Reshape", product, ints(graph, [-1, self.tokens, *heads]))
             return graph.op("AddV2", split, weight(graph, linear.bias.view(heads)))
 
         query, key, value = map(project, self.inward)
         scores = graph.op("Einsum", [query, key], equation="BTNH,BSNH->BNTS")
         shares = graph.op("Softmax", graph.op("Mul", scores, scalar(graph, self.depth**-0.5)))
         mixed = graph.op("Einsum", [shares, value], equation="BNTS,BSNH->BTNH")
-        joined = graph.op("Reshape", mixed, ints(graph, [-1, TOKENS, self.heads * self.depth]))
+        joined = graph.op("Reshape", mixed, ints(graph, [-1, self.tokens, self.heads * self.depth]))
         product = graph.op("BatchMatMulV2", joined, weight(graph, self.outward.weight.T))
         return graph.op("AddV2", product, weight(graph, self.outward.bias))
 
@@ -198,6 +199,33 @@ class Embedding(Layer):
 
     def add_to(self, graph: Graph, x: Output) -> Output:
         return graph.op("GatherV2", weight(graph, self.table.weight), x, ints(graph, 0))
+
+
+class Patches(Layer):
+    """A token for each square of 16 pixels, after one for the class, each with its position's vector."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.convolution = nn.Conv2d(3, width, 16, 16, bias=False)
+        self.positions = nn.Parameter(torch.randn(PATCHES + 1, width))
+
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.pad(self.convolution(x).flatten(2).transpose(1, 2), (0, 0, 1, 0)) + self.positions
+
+    def add_to(self, graph: Graph, x: Output) -> Output:
+        kernel = weight(graph, self.convolution.weight.permute(2, 3, 1, 0))
+        x = graph.op("Conv2D", x, kernel, strides=[1, 16, 16, 1], padding="EXPLICIT", explicit_paddings=[0] * 8)
+        x = graph.op("Reshape", x, ints(graph, [-1, PATCHES, self.convolution.out_channels]))
+        x = graph.op("Pad", x, graph.constant(torch.tensor([[0, 0], [1, 0], [0, 0]], dtype=torch.int32)))
+        return graph.op("AddV2", x, weight(graph, self.positions))
+
+
+class FirstToken(Layer):
+    def forward(self, x: Tensor) -> Tensor:
+        return x[:, 0]
+
+    def add_to(self, graph: Graph, x: Output) -> Output:
+        return graph.op("GatherV2", x, ints(graph, 0), ints(graph, 1))
 
 
 Network: TypeAlias = tuple[Layer, Tensor]  # and an input, on the host
@@ -240,14 +268,32 @@ def mobilenet_v2(batch: int) -> Network:
     return Chain(*layers, Convolution(channels, 1280, 1, 1, "Relu6"), GlobalMean(), Dense(1280, 1000)), images(batch)
 
 
-def encoder(batch: int, words: int = 30522, heads: int = 12, depth: int = 6) -> Network:
+def feed_forward(width: int) -> Layer:
+    return Chain(Dense(width, 4 * width), Gelu(), Dense(4 * width, width))
+
+
+def encoder(batch: int, words: int = 30522, heads: int = 12, depth: int = 6, head_size: int = 64) -> Network:
     """By default, the shape of BERT-base's layers."""
-    width = 64 * heads
+    width = head_size * heads
     layers: list[Layer] = [Embedding(words, width)]
     for _ in range(depth):
-        layers += [Residual(Attention(heads, 64)), LayerNorm(width)]
-        layers += [Residual(Chain(Dense(width, 4 * width), Gelu(), Dense(4 * width, width))), LayerNorm(width)]
+        layers += [Residual(Attention(heads, head_size)), LayerNorm(width)]
+        layers += [Residual(feed_forward(width)), LayerNorm(width)]
     return Chain(*layers), torch.randint(words, (batch, TOKENS), dtype=torch.int32, device="cpu")
+
+
+def minilm(batch: int) -> Network:
+    layers, ids = encoder(batch, head_size=32)
+    return Chain(layers, FirstToken()), ids
+
+
+def vit_base(batch: int) -> Network:
+    width = 768
+    layers: list[Layer] = [Patches(width)]
+    for _ in range(12):
+        layers.append(Residual(Chain(LayerNorm(width), Attention(12, 64, PATCHES + 1))))
+        layers.append(Residual(Chain(LayerNorm(width), feed_forward(width))))
+    return Chain(*layers, LayerNorm(width), FirstToken(), Dense(width, 1000)), images(batch)
 
 
 def runnel_inference(graph: Graph, network: Network) -> Callable[[], Tensor]:
@@ -256,15 +302,13 @@ def runnel_inference(graph: Graph, network: Network) -> Callable[[], Tensor]:
     return graph.call([(feed, x)], model.add_to(graph, feed))
 
 
-def pytorch_inference(network: Network, compiles: bool, layout: torch.memory_format) -> Callable[[], Tensor]:
+def pytorch_inference(network: Network) -> Callable[[], Tensor]:
     model, x = network
-    model.eval().to(memory_format=layout)
-    torch.compiler.reset()  # after a few forms of one class, it would run the rest eagerly
-    forward = torch.compile(model, mode="reduce-overhead", dynamic=False) if compiles else model
+    model.eval().to(memory_format=torch.channels_last)
+    forward = torch.compile(model, mode="reduce-overhead", dynamic=False)
 
     @torch.inference_mode()
     def run() -> Tensor:
-        on_card = x.cuda()
-        return forward(on_card.permute(0, 3, 1, 2).contiguous(memory_format=layout) if x.ndim == 4 else on_card).cpu()
+        return forward(x.cuda().permute(0, 3, 1, 2) if x.ndim == 4 else x.cuda()).cpu()
 
     return run

@@ -21,14 +21,35 @@ def zipf(count: int, limit: int) -> Tensor:
     return torch.randperm(limit, dtype=torch.int32, device="cpu")[ranks]
 
 
-def pytorch_step(optimizer: torch.optim.Optimizer, loss_of_batch: Step) -> Step:
-    def step() -> Tensor:
-        optimizer.zero_grad()
-        loss = loss_of_batch()
-        loss.backward()
-        optimizer.step()
-        return loss.detach().cpu()
+def pytorch_step(optimizer: torch.optim.Optimizer, losses_of: Callable[..., Tensor], batch: list[Tensor]) -> Step:
+    """Minimises the mean of the losses. They are compiled, and the whole step is one CUDA graph."""
+    inputs, compiled = [x.cuda() for x in batch], torch.compile(losses_of, dynamic=False)
+    weights = optimizer.param_groups[0]["params"]
+    initial = [x.detach().clone() for x in weights]
 
+    def train() -> Tensor:
+        optimizer.zero_grad()
+        losses = compiled(*inputs)
+        losses.mean().backward()
+        optimizer.step()
+        return losses.detach()
+
+    torch.cuda.synchronize()
+    with torch.cuda.stream(stream := torch.cuda.Stream()):
+        for _ in range(3):
+            train()
+    with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=stream):
+        losses = train()
+    for weight, value in zip(weights, initial, strict=True):
+        weight.data.copy_(value)
+
+    def step() -> Tensor:
+        for on_card, x in zip(inputs, batch, strict=True):
+            on_card.copy_(x)
+        graph.replay()
+        return losses.cpu()
+
+    step.state = optimizer  # type: ignore[attr-defined]  # the graph works in its tensors
     return step
 
 
@@ -72,19 +93,19 @@ class CnnTraining:
         updates = adam_updates(graph, loss, variables, self.weights, self.rate)
         return graph.call([(images, self.images), (labels, self.labels)], loss, updates)
 
-    def pytorch(self, layout: torch.memory_format) -> Step:
-        kernels = [
-            value.permute(3, 2, 0, 1).clone(memory_format=layout).requires_grad_() for value in self.weights[:-1]
-        ]
+    def pytorch(self) -> Step:
+        layout = torch.channels_last
+        kernels = [x.permute(3, 2, 0, 1).clone(memory_format=layout).requires_grad_() for x in self.weights[:-1]]
         dense = self.weights[-1].clone().requires_grad_()
 
-        def loss() -> Tensor:
-            x, labels = self.images.cuda().permute(0, 3, 1, 2).contiguous(memory_format=layout), self.labels.cuda()
+        def loss(images: Tensor, labels: Tensor) -> Tensor:
+            x = images.permute(0, 3, 1, 2)
             for kernel in kernels:
                 x = functional.max_pool2d(functional.conv2d(x, kernel, padding=1).relu(), 3, 2, ceil_mode=True)
             return functional.cross_entropy(x.permute(0, 2, 3, 1).flatten(1) @ dense, labels)
 
-        return pytorch_step(torch.optim.Adam([*kernels, dense], self.rate), loss)
+        adam = torch.optim.Adam([*kernels, dense], self.rate, capturable=True, fused=True)
+        return pytorch_step(adam, loss, [self.images, self.labels])
 
 
 class TransformerTraining:
@@ -107,6 +128,10 @@ class TransformerTraining:
             for variable, gradient in zip(graph.variables, gradients, strict=True)
         ]
         return graph.call([(ids, self.ids)], errors, updates)  # their mean would hide most digits
+
+    def pytorch(self) -> Step:
+        descent = torch.optim.SGD(self.model.parameters(), self.rate)
+        return pytorch_step(descent, lambda ids: (self.model(ids) - self.targets) ** 2, [self.ids])
 
 
 class GraphNetworkTraining:
@@ -139,14 +164,13 @@ class GraphNetworkTraining:
         ]
         return graph.call(feeds, loss, updates)
 
-    def pytorch(self, layout: torch.memory_format) -> Step:
+    def pytorch(self) -> Step:
         weights = [value.clone().requires_grad_() for value in self.weights]
 
-        def loss() -> Tensor:
-            x, sources, targets = (value.cuda() for value in self.batch)
+        def loss(x: Tensor, sources: Tensor, targets: Tensor) -> Tensor:
             counts = x.new_zeros(self.nodes).index_add_(0, targets, x.new_ones(len(targets))).clamp_(min=1)[:, None]
             for value in weights:
                 x = (torch.zeros_like(x).index_add_(0, targets, (x @ value).index_select(0, sources)) / counts).relu()
             return (x * x).mean()
 
-        return pytorch_step(torch.optim.SGD(weights, self.rate), loss)
+        return pytorch_step(torch.optim.SGD(weights, self.rate), loss, self.batch)
