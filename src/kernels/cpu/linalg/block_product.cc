@@ -34,7 +34,7 @@ void contract_tile(Block<T> a, Block<T> b, Block<T> c) {
   InnerCall call;
   KernelContext context(&kHost, &call);
   Matrix<T> compact;
-  if (!kIsReal<T> && a.column_step > 2 * a.rows) {  // a complex product would convert the gaps too
+  if (!kIsReal<T> && a.column_step > a.rows) {  // a complex product reads the gaps too, which other threads may write
     compact = Matrix<T>(a.rows, a.columns);
     a.copy_to(compact);
     a = compact;
