@@ -50,7 +50,7 @@ void Dims::erase(int position) {
   std::memmove(data() + position, data() + position + 1, (size_ - position) * sizeof(int64_t));
 }
 
-Dims& Dims::append(const Dims& more) {
+Dims& Dims::append(const Dims& more) & {
   const int count = more.size();
   for (int i = 0; i < count; ++i) push_back(more[i]);
   return *this;

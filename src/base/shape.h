@@ -6,6 +6,7 @@
 #include <initializer_list>
 #include <span>
 #include <string>
+#include <utility>
 
 namespace runnel {
 
@@ -52,7 +53,8 @@ class Dims {
   void pop_back() { --size_; }
   void insert(int position, int64_t value);
   void erase(int position);
-  Dims& append(const Dims& more);
+  Dims& append(const Dims& more) &;
+  Dims append(const Dims& more) && { return std::move(append(more)); }
   Dims slice(int first, int last) const { return {data() + first, data() + last}; }
   Dims slice(int first) const { return slice(first, size_); }
 
