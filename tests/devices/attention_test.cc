@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "session/session.h"
-#include "support/op_test.h"
+#include "support/attention_graphs.h"
 #include "support/step_log.h"
 
 namespace runnel::test {
@@ -31,17 +31,6 @@ class FusedAttention : public DeviceTest {
     EXPECT_EQ(results[0], results[1]) << shapes;
     EXPECT_TRUE(seen->ops.ends_with("_Attention ")) << shapes << seen->ops;
   }
-
-  static std::vector<Tensor> random_tensors(DType dtype, const std::vector<Dims>& shapes) {
-    std::vector<Tensor> tensors;
-    tensors.reserve(shapes.size());
-    for (const Dims& shape : shapes) tensors.push_back(Random(tensors.size()).tensor(dtype, shape));
-    return tensors;
-  }
-
-  static Value einsum(TestGraph& g, const char* equation, const Value& a, const Value& b) {
-    return g.op("Einsum", {a, b}, {{"equation", equation}});
-  }
 };
 RUNNEL_ON_EACH_DEVICE(FusedAttention);
 
@@ -55,10 +44,8 @@ TEST_P(FusedAttention, InEveryBlockShape) {
     for (const Dims& n : sizes) {
       const std::vector<Dims> shapes = {
           {n[0], n[1], 3, n[3]}, {n[0], n[2], 3, n[3]}, {n[0], n[2], 3, n[4]}, {n[0], 1, 1, n[2]}};
-      expect_same_bits(random_tensors(dtype, shapes), [&](TestGraph& g, const Values& v) {
-        const Value scores = g.cast(einsum(g, "aecd,abcd->acbe", v[1], v[0]) * 0.125 + v[3], DType::kFloat);
-        return einsum(g, "acbe,aecd->abcd", g.cast(g.op("Softmax", {scores}), dtype), v[2]);
-      });
+      expect_same_bits(random_tensors(dtype, shapes),
+                       [&](TestGraph& g, const Values& v) { return keras_attention(g, v, dtype); });
     }
   }
 }
@@ -68,17 +55,7 @@ TEST_P(FusedAttention, WithASpeltOutSoftmaxACausalMaskAndGroupedHeads) {
       random_tensors(DType::kFloat, {{2, 4, 70, 8}, {2, 1, 70, 8}, {2, 1, 70, 20}, {4, 70, 70}});
   inputs[0].data<float>()[0] = INFINITY;
   inputs[2].data<float>()[inputs[2].size() - 1] = NAN;
-  expect_same_bits(inputs, [](TestGraph& g, const Values& v) {
-    const auto along_rows = [&](const char* op, const Value& x) {
-      return g.op(op, {x, g.ints({-1})}, {{"keep_dims", true}});
-    };
-    const Value places = g.op("Range", {g.scalar_int(0), g.scalar_int(70), g.scalar_int(1)});
-    const Value is_seen = g.op("GreaterEqual", {g.reshape(places, g.ints({70, 1})), places});
-    const Value products = g.op("BatchMatMulV2", {v[0], v[1]}, {{"adj_y", true}});
-    const Value scores = g.select(is_seen, products + v[3], g.scalar(-1e30, DType::kFloat));
-    const Value powers = g.op("Exp", {scores - along_rows("Max", scores)});
-    return g.op("BatchMatMulV2", {powers / along_rows("Sum", powers), v[2]});
-  });
+  expect_same_bits(inputs, [](TestGraph& g, const Values& v) { return jax_attention(g, v, 70); });
 }
 
 TEST_P(FusedAttention, KeepsASumOfMinusZero) {

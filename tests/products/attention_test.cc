@@ -2,13 +2,10 @@
 #include <cmath>
 
 #include "products/fusion_check.h"
+#include "support/attention_graphs.h"
 
 namespace runnel::test {
 namespace {
-
-Value einsum(TestGraph& g, const char* equation, const Value& a, const Value& b) {
-  return g.op("Einsum", {a, b}, {{"equation", equation}});
-}
 
 TEST(Attention, ReadsHeadsInPlaceWithAMask) {
   // The queries, the keys, and the depths of keys and values.
@@ -16,27 +13,14 @@ TEST(Attention, ReadsHeadsInPlaceWithAMask) {
   for (const DType dtype : {DType::kFloat, DType::kBfloat16, DType::kHalf}) {
     for (const Dims& n : sizes) {
       const std::vector<Dims> shapes = {{2, n[0], 3, n[2]}, {2, n[1], 3, n[2]}, {2, n[1], 3, n[3]}, {2, 1, 1, n[1]}};
-      const auto keras = [&](TestGraph& g, const Values& v) {
-        const Value scores = g.cast(einsum(g, "aecd,abcd->acbe", v[1], v[0]) * 0.125 + v[3], DType::kFloat);
-        return Values{einsum(g, "acbe,aecd->abcd", g.cast(g.op("Softmax", {scores}), dtype), v[2])};
-      };
+      const auto keras = [&](TestGraph& g, const Values& v) { return Values{keras_attention(g, v, dtype)}; };
       EXPECT_EQ(expect_same_bits(dtype, shapes, keras), "_Attention ");
     }
   }
 }
 
 TEST(Attention, TakesASpeltOutSoftmaxACausalMaskAndGroupedHeads) {
-  const auto jax = [](TestGraph& g, const Values& v) {
-    const auto along_rows = [&](const char* op, const Value& x) {
-      return g.op(op, {x, g.ints({-1})}, {{"keep_dims", true}});
-    };
-    const Value places = g.op("Range", {g.scalar_int(0), g.scalar_int(70), g.scalar_int(1)});
-    const Value is_seen = g.op("GreaterEqual", {g.reshape(places, g.ints({70, 1})), places});
-    const Value products = g.op("BatchMatMulV2", {v[0], v[1]}, {{"adj_y", true}});
-    const Value scores = g.select(is_seen, products + v[3], g.scalar(-1e30, DType::kFloat));
-    const Value powers = g.op("Exp", {scores - along_rows("Max", scores)});
-    return Values{g.op("BatchMatMulV2", {powers / along_rows("Sum", powers), v[2]})};
-  };
+  const auto jax = [](TestGraph& g, const Values& v) { return Values{jax_attention(g, v, 70)}; };
   EXPECT_EQ(expect_same_bits(DType::kFloat, {{2, 4, 70, 8}, {2, 1, 70, 8}, {2, 1, 70, 20}, {4, 70, 70}}, jax),
             "_Attention ");
 }

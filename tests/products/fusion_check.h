@@ -32,12 +32,6 @@ inline std::string expect_same_bits(const std::vector<std::vector<Tensor>>& runs
   return log->ops;
 }
 
-inline std::vector<Tensor> random_tensors(DType dtype, const std::vector<Dims>& shapes) {
-  std::vector<Tensor> tensors;
-  for (const Dims& shape : shapes) tensors.push_back(Random(tensors.size()).tensor(dtype, shape));
-  return tensors;
-}
-
 // Twice, since a kernel may learn from its first run.
 inline std::string expect_same_bits(DType dtype, const std::vector<Dims>& shapes, const Build& build, int threads = 3) {
   return expect_same_bits({random_tensors(dtype, shapes), random_tensors(dtype, shapes)}, build, threads);

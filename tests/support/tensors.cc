@@ -76,6 +76,13 @@ Tensor Random::tensor(DType dtype, const Dims& shape, double low, double high) {
   return test::tensor(dtype, shape, values);
 }
 
+std::vector<Tensor> random_tensors(DType dtype, const std::vector<Dims>& shapes) {
+  std::vector<Tensor> tensors;
+  tensors.reserve(shapes.size());
+  for (const Dims& shape : shapes) tensors.push_back(Random(tensors.size()).tensor(dtype, shape));
+  return tensors;
+}
+
 ::testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double tolerance) {
   if (actual.dtype() != expected.dtype() || actual.shape() != expected.shape()) {
     return ::testing::AssertionFailure() << cat("got ", actual.dtype(), actual.shape(), ", expected ", expected.dtype(),

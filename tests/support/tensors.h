@@ -46,6 +46,9 @@ class Random {
   uint64_t state_;
 };
 
+// Each has its position for its seed.
+std::vector<Tensor> random_tensors(DType dtype, const std::vector<Dims>& shapes);
+
 // Equal dtypes and shapes, and |actual - expected| <= tolerance * (1 + |expected|). NaNs match each other.
 ::testing::AssertionResult near(const Tensor& actual, const Tensor& expected, double tolerance = 1e-5);
 
