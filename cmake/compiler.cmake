@@ -34,6 +34,13 @@ if(RUNNEL_SANITIZE)
   if(CMAKE_C_COMPILER_ID MATCHES Clang)
     # Clang puts the run-time library in the program, and a C program would lack the part that Runnel needs.
     list(APPEND RUNNEL_SANITIZER_LINK_FLAGS -fsanitize-link-c++-runtime -lstdc++)
+    # GCC defines these itself.
+    foreach(kind IN ITEMS ADDRESS THREAD)
+      string(TOLOWER ${kind} name)
+      if(RUNNEL_SANITIZE MATCHES ${name})
+        add_compile_definitions(__SANITIZE_${kind}__)
+      endif()
+    endforeach()
   endif()
   add_link_options(${RUNNEL_SANITIZER_LINK_FLAGS})
 endif()

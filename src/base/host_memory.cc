@@ -11,10 +11,7 @@
 namespace runnel {
 namespace {
 
-#ifndef __has_feature
-#define __has_feature(feature) 0
-#endif
-#if defined(__SANITIZE_ADDRESS__) || __has_feature(address_sanitizer)
+#ifdef __SANITIZE_ADDRESS__
 constexpr size_t kSmallestRecycled = SIZE_MAX;  // recycling would hide overruns and stale pointers
 #else
 constexpr size_t kSmallestRecycled = size_t{32} << 10;
