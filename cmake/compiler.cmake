@@ -80,11 +80,12 @@ function(runnel_layer directory)
   endif()
 endfunction()
 
-# A shared object in lib/runnel that exports the plug-in entry point alone.
+# A shared object in lib/runnel. It exports the plug-in entry point alone, unless EXPORTS names a version script.
 function(runnel_plugin target)
-  add_library(${target} MODULE ${ARGN})
+  cmake_parse_arguments(arg "" EXPORTS "" EXPORTS ${PROJECT_SOURCE_DIR}/src/backend/plugin.map ${ARGN})
+  add_library(${target} MODULE ${arg_UNPARSED_ARGUMENTS})
   target_link_libraries(${target} PRIVATE runnel_common)
-  target_link_options(${target} PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/src/backend/plugin.map)
+  target_link_options(${target} PRIVATE LINKER:--version-script=${arg_EXPORTS})
   set_target_properties(${target} PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib/runnel)
   install(TARGETS ${target} LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}/runnel)
 endfunction()

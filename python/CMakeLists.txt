@@ -12,7 +12,7 @@ nanobind_add_module(runnel_python ${abi} NB_DOMAIN runnel native/arrays.cc nativ
 target_compile_options(runnel_python PRIVATE ${RUNNEL_HOST_FLAGS} $<$<CXX_COMPILER_ID:GNU>:-Wno-restrict>)
 target_include_directories(runnel_python SYSTEM PRIVATE ${NB_DIR}/include)
 # The interpreter ends a thread by unwinding it with libgcc_s, which cannot work with a static copy.
-target_link_libraries(runnel_python PRIVATE Runnel::tensorflow Python::NumPy gcc_s)
+target_link_libraries(runnel_python PRIVATE Runnel::tensorflow Python::NumPy gcc_s process_allocator)
 add_dependencies(runnel_python runnel_cpu)
 
 set(package ${CMAKE_CURRENT_BINARY_DIR}/runnel)

@@ -15,6 +15,9 @@ runnel_layer(passes)
 runnel_layer(compile)
 runnel_layer(session)
 
+# No layer: libtensorflow.a takes those in, and must not define malloc.
+add_library(process_allocator OBJECT allocator/process_allocator.cc)
+
 add_subdirectory(mpi)
 add_subdirectory(api)
 add_subdirectory(cli)

@@ -1,5 +1,6 @@
 # What each layer of src/ may include. The build links by this table, and tests/layers checks the includes against it.
 # `tensorflow` and `runnel` are the public headers; under formats, `runnel` is also the generated protobuf ones.
+set(uses_allocator "")
 set(uses_base "")
 set(uses_backend base)
 set(uses_numerics base)

@@ -1,6 +1,6 @@
 """Runs and trains TensorFlow models without TensorFlow: `runnel.load(path)(x=array)` gives a dict of arrays."""
 
-from runnel import _native
+from runnel import _binding, _native  # noqa: F401
 from runnel._errors import (
     DataLossError,
     Error,

@@ -8,19 +8,14 @@ set_property(SOURCE extensions.cc PROPERTY COMPILE_DEFINITIONS
              RUNNEL_VERSION="${PROJECT_VERSION}" RUNNEL_API_LEVEL="${RUNNEL_API_LEVEL}")
 # The plug-ins stay loaded and point back into the core, so the core must stay too.
 target_link_options(tensorflow PRIVATE LINKER:-z,nodelete)
+# The process may hold TensorFlow too, whose functions must not answer the calls between ours.
+target_link_options(tensorflow PRIVATE LINKER:-Bsymbolic-functions)
 
 add_library(tensorflow_framework SHARED framework_shim.c)
 target_link_libraries(tensorflow_framework PRIVATE tensorflow)
 target_link_options(tensorflow_framework PRIVATE LINKER:--no-as-needed)
 
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
-if(SKBUILD)
-  # A Python process may hold TensorFlow too. With a symbol version of its own, neither gets the other's functions.
-  file(READ ${exports} script)
-  string(REPLACE VERS_1.0 RUNNEL_WHEEL script "${script}")
-  set(exports ${CMAKE_CURRENT_BINARY_DIR}/wheel.map)
-  file(CONFIGURE OUTPUT ${exports} CONTENT "${script}")
-endif()
 foreach(library IN ITEMS tensorflow tensorflow_framework)
   target_link_options(${library} PRIVATE LINKER:--version-script=${exports})
   set_target_properties(${library} PROPERTIES SOVERSION 2 LINK_DEPENDS ${exports})

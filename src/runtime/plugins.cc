@@ -43,6 +43,12 @@ const Plugin* start_plugin(std::string path, decltype(&runnel_plugin_v1) entry) 
   return new Plugin(std::move(path), *table);
 }
 
+// TensorFlow 2.19's wheel makes its own RE2 global, whose objects have another layout than the plug-in expects.
+const Plugin* load_cpu_plugin() {
+  const bool is_beside_tensorflow = dlsym(RTLD_DEFAULT, "_ZN10tensorflow10OpRegistry6GlobalEv") != nullptr;
+  return load_plugin("librunnel_cpu.so", is_beside_tensorflow ? own_symbols_first() : 0);
+}
+
 GpuSupport find_gpus() {
   GpuSupport support;
   try {
@@ -85,19 +91,23 @@ void refuse_plugin(const std::string& path, Code code, std::string_view cause) {
   fail(code, "cannot use the plug-in ", path, ": ", cause);
 }
 
-void* plugin_entry(const std::string& path, const char* name) {
+// A sanitizer ends the process at that flag.
+int own_symbols_first() { return dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") ? 0 : RTLD_DEEPBIND; }
+
+void* plugin_entry(const std::string& path, const char* name, int dlopen_flags) {
   if (access(path.c_str(), F_OK) != 0 && errno == ENOENT) refuse_plugin(path, Code::kNotFound, "there is no such file");
   if (is_truncated_library(path)) refuse_plugin(path, Code::kFailedPrecondition, "the file is truncated");
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL | dlopen_flags);
   if (!library) refuse_plugin(path, Code::kFailedPrecondition, dlerror());
   void* entry = dlsym(library, name);
   if (!entry) refuse_plugin(path, Code::kFailedPrecondition, cat("it does not export ", name));
   return entry;
 }
 
-const Plugin* load_plugin(std::string_view file) {
+const Plugin* load_plugin(std::string_view file, int dlopen_flags) {
   std::string path = plugin_path(file);
-  const auto entry = reinterpret_cast<decltype(&runnel_plugin_v1)>(plugin_entry(path, RN_PLUGIN_ENTRY_NAME));
+  const auto entry =
+      reinterpret_cast<decltype(&runnel_plugin_v1)>(plugin_entry(path, RN_PLUGIN_ENTRY_NAME, dlopen_flags));
   return start_plugin(std::move(path), entry);
 }
 
@@ -112,8 +122,8 @@ std::span<const RnKernelRow* const> Plugin::rows_for(std::string_view op) const 
 
 // Plug-ins and devices are never unloaded: tensors and threads may outlive any point at which we could.
 const Plugin& cpu_plugin() {
-  static const Plugin* const plugin = runnel_linked_cpu_plugin ? start_plugin("(linked in)", runnel_linked_cpu_plugin)
-                                                               : load_plugin("librunnel_cpu.so");
+  static const Plugin* const plugin =
+      runnel_linked_cpu_plugin ? start_plugin("(linked in)", runnel_linked_cpu_plugin) : load_cpu_plugin();
   return *plugin;
 }
 

@@ -34,9 +34,12 @@ std::string plugin_path(std::string_view file);
 // Whether loading this shared object would kill the process.
 bool is_truncated_library(const std::string& path);
 
+// The flag for dlopen by which an object finds its own libraries' symbols before the process's.
+int own_symbols_first();
+
 // These fail, naming the file and the cause, if it cannot be loaded.
-void* plugin_entry(const std::string& path, const char* name);
-const Plugin* load_plugin(std::string_view file);
+void* plugin_entry(const std::string& path, const char* name, int dlopen_flags = 0);
+const Plugin* load_plugin(std::string_view file, int dlopen_flags = 0);
 const Plugin& cpu_plugin();
 const Plugin& cuda_plugin();
 

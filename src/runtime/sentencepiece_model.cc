@@ -12,8 +12,7 @@ namespace {
 // The library may hold an older protobuf of its own, whose calls would reach the process's, so it is opened first with
 // its own symbols ahead of the others. The plug-in is not, since it must share the core's malloc.
 const Plugin* load_beside_protobuf() {
-  const bool is_sanitized = dlsym(RTLD_DEFAULT, "__sanitizer_print_stack_trace") != nullptr;  // which forbids that
-  if (!is_sanitized) dlopen("libsentencepiece.so.0", RTLD_NOW | RTLD_LOCAL | RTLD_DEEPBIND);
+  dlopen("libsentencepiece.so.0", RTLD_NOW | RTLD_LOCAL | own_symbols_first());
   return load_plugin("librunnel_sentencepiece.so");
 }
 

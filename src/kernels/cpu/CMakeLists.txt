@@ -1,7 +1,7 @@
 runnel_sources(sources ${CMAKE_CURRENT_SOURCE_DIR})
-runnel_plugin(runnel_cpu ${sources})
+runnel_plugin(runnel_cpu ${sources} EXPORTS ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 target_link_libraries(runnel_cpu PRIVATE Eigen3::Eigen PkgConfig::Highway PkgConfig::RE2 PNG::PNG ZLIB::ZLIB JPEG::JPEG
-                      GIF::GIF PkgConfig::ICU absl::strings)
+                      GIF::GIF PkgConfig::ICU absl::strings process_allocator)
 runnel_precompile(runnel_cpu)
 
 if(RUNNEL_SANITIZE)
