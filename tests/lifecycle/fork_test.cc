@@ -70,6 +70,9 @@ TEST_F(Forking, AnEndlessRunHoldsUpNeitherTheForkNorTheChild) {
 }
 
 TEST_F(Forking, AChildFindsNoLockHeldAndNoVariableHalfUpdated) {
+#ifdef __SANITIZE_ADDRESS__
+  GTEST_SKIP() << "the child may find a lock of AddressSanitizer's own allocator held";
+#endif
   const Operation handle = root.op("VarHandleOp", {}, {{"dtype", TF_FLOAT}, Attr::shape("shape", {kSide, kSide})});
   const Operation value = read(handle);
   const Operation update = root.op("AssignAddVariableOp", {handle, x});
