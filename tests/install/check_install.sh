@@ -50,8 +50,8 @@ check_libraries() {
     grep -oE 'TF_CAPI_EXPORT [A-Za-z0-9_* ]+\(' | grep -oE '\b(TFE?|RN)_\w+\($' | sed 's/($/@@VERS_1.0/' |
     grep -v '^TF_InitKernel@' | sort) # a client defines that one
   diff <(echo "$declared") <(exports "$lib/libtensorflow.so.2") || fail "the exports (>) differ from the headers (<)"
-  [[ $(exports "$lib/runnel/librunnel_cpu.so" | grep -vE '^[a-z_]*(alloc|memalign|free)$') == runnel_plugin_v1 ]] ||
-    fail "the CPU plug-in's exports"
+  diff <(printf '%s\n' aligned_alloc calloc free malloc memalign posix_memalign realloc runnel_plugin_v1) \
+    <(exports "$lib/runnel/librunnel_cpu.so") || fail "the CPU plug-in's exports (>)"
   ! readelf --relocs --wide "$lib/libtensorflow.so.2" | grep -E ' (TFE?|RN)_' || fail "another library could answer these"
 }
 
