@@ -36,10 +36,10 @@ RUNNEL_ON_EACH_DEVICE(FusedAttention);
 
 TEST_P(FusedAttention, InEveryBlockShape) {
   // The batch, the queries, the keys, and the depths of keys and values. A card has no one kernel for the last three.
-  const Dims sizes[] = {{1, 1, 47, 64, 64},    {2, 16, 16, 32, 32},  {2, 197, 197, 64, 48}, {50, 128, 128, 64, 64},
-                        {46, 64, 33, 16, 32},  {7, 128, 40, 16, 16}, {1, 50, 300, 16, 16},  {40, 70, 90, 16, 128},
-                        {1, 3, 1000, 128, 16}, {1, 9, 2, 16, 16},    {2, 101, 130, 7, 70},  {2, 13, 1, 16, 16},
-                        {1, 3, 1500, 16, 16}};
+  const Dims sizes[] = {{1, 1, 47, 64, 64},    {2, 16, 16, 32, 32},  {2, 197, 197, 64, 48},  {50, 128, 128, 64, 64},
+                        {46, 64, 33, 16, 32},  {7, 128, 40, 16, 16}, {1, 50, 300, 16, 16},   {40, 70, 90, 16, 128},
+                        {1, 3, 1000, 128, 16}, {1, 9, 2, 16, 16},    {23, 197, 197, 16, 16}, {2, 101, 130, 7, 70},
+                        {2, 13, 1, 16, 16},    {1, 3, 1500, 16, 16}};
   for (const DType dtype : {DType::kFloat, DType::kBfloat16, DType::kHalf}) {
     for (const Dims& n : sizes) {
       const std::vector<Dims> shapes = {

@@ -1,5 +1,6 @@
 // _Pointwise gives the bits of its separate ops.
 #include <algorithm>
+#include <numeric>
 
 #include "fused/fused_kernel.h"
 #include "fused/twin_program.h"
@@ -201,6 +202,24 @@ TEST_P(Pointwise, MillionsOfElements) {
     const int y = twin.stage("Relu", {x});
     twin.program.outputs = {twin.stage("Mul", {y, twin.stage("Rsqrt", {input(twin, dtype, {4096, 1})})}), y};
     expect_same_bits(twin);
+  }
+}
+
+// A card looks the results up in a table, unless another tensor takes part.
+TEST_P(Pointwise, ACostlyFunctionOfEveryHalfValue) {
+  constexpr int64_t kCount = (int64_t{1} << 21) + 3;
+  for (const DType dtype : {DType::kHalf, DType::kBfloat16}) {
+    for (const Dims& factors : {Dims{}, Dims{kCount}}) {
+      Tensor halves = random_operand(random_, dtype, {kCount}, false);
+      std::iota(halves.data<uint16_t>(), halves.data<uint16_t>() + kCount, uint16_t{0});
+      Reference reference;
+      TwinProgram twin(reference);
+      const int factor = twin.input(random_operand(random_, dtype, factors, false));
+      const int x = twin.input(halves);
+      const int tail = twin.stage("Erfc", {twin.stage("Mul", {x, factor})});
+      twin.stage("Mul", {x, twin.stage("Pow", {twin.stage("Softplus", {x}), tail})});
+      expect_same_bits(twin);
+    }
   }
 }
 

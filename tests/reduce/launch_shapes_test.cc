@@ -90,11 +90,12 @@ TEST_P(LaunchShapes, OfViewsThatStartAnywhere) {
 TEST_P(LaunchShapes, OfSoftmaxAndCrossEntropy) {
   Random random(5);
   for (const DType dtype : kFloats) {
-    for (const int64_t length : {1, 3, 10, 32, 100, 128, 129, 1000, 1025, 17000, 50257, 70000}) {
+    for (const int64_t length : {1, 3, 10, 32, 100, 128, 129, 1000, 1025, 17000, 32769, 50257, 65536, 70000}) {
       SCOPED_TRACE(cat(dtype, ' ', length));
       const int64_t rows = length > 128 ? 2 : 37;
       const Tensor logits = random.tensor(dtype, {rows, length}, -9, 9);
       EXPECT_EQ(run("Softmax", {logits}).shape(), logits.shape());
+      run("Softmax", {random.tensor(dtype, {rows, length}, -60, 60)});  // with subnormal shares
       run("LogSoftmax", {logits});
       run("SoftmaxCrossEntropyWithLogits", {logits, random.tensor(dtype, {rows, length}, 0, 1)});
       run("SparseSoftmaxCrossEntropyWithLogits",

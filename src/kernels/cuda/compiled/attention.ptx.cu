@@ -92,7 +92,7 @@ __device__ __forceinline__ void attend(const AttentionArguments& at) {
   char* const output = lines_of(at.output, first_row + row_in_block);
   char* const shared_queries = attention_memory + at.queries_at;
   const WarpWork work{at, shared_queries + row_in_block * pitch_of(at.queries),
-                      reinterpret_cast<float*>(attention_memory) + row_in_block * at.score_pitch, lane};
+                      attention_memory + row_in_block * at.score_pitch, lane};
 
   asm volatile("// follow earlier kernels" ::: "memory");
   start_copying_lines(shared_queries, at.queries, queries, min(at.rows - first_row, block_rows), block_rows);

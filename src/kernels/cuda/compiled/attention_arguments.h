@@ -29,7 +29,7 @@ struct AttentionArguments {
   int row_blocks;   // for each head
   int row_threads;  // see ThreadShare
   // Shared memory has the block's scores, its queries, and then one chunk or two.
-  int score_pitch;  // in floats
+  int score_pitch;  // in bytes; scores and weights have the tensors' dtype
   int queries_at;
   int chunks_at;
   int chunk_bytes;

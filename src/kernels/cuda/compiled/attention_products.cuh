@@ -1,7 +1,7 @@
 // One warp's two products in attention, for `kRows` queries. Both add their terms as the separate ops would.
 //
-//   score(chunk, first, count)   fills in those columns of the scores, and pads them to a whole 16 with what adds
-//   nothing mix(chunk, first, count)     adds those values, by their weights store(output, rows)
+// score(chunk, first, count) fills in those columns of the scores, and pads them to a whole 16 with what adds nothing.
+// mix(chunk, first, count) adds those values by their weights, and store(output, rows) writes the sums.
 #pragma once
 
 #include "kernels/cuda/compiled/attention_arguments.h"
@@ -14,8 +14,13 @@ namespace runnel::cuda {
 struct WarpWork {
   const AttentionArguments& at;
   const char* queries;
-  float* scores;
+  char* scores;
   int lane;
+
+  template <class T>
+  __device__ __forceinline__ T* row_of_scores(int row) const {
+    return reinterpret_cast<T*>(scores + row * at.score_pitch);
+  }
 };
 
 // A lane has every 32nd key, and then `kColumns` of the output's columns.
@@ -53,7 +58,7 @@ struct FloatProducts : WarpWork {
       const int column = first + k * kWarpSize + lane;
 #pragma unroll
       for (int row = 0; row < kRows; ++row)
-        scores[row * at.score_pitch + column] = column < at.length ? totals[row][k] : -0.0F;
+        row_of_scores<float>(row)[column] = column < at.length ? totals[row][k] : -0.0F;
     }
   }
 
@@ -76,7 +81,7 @@ struct FloatProducts : WarpWork {
         values[term] = floats_at<kColumns>(own + (key + term) * pitch_of(at.values));
 #pragma unroll
       for (int row = 0; row < kRows; ++row) {
-        const auto weights = load_pack<kPack>(scores + row * at.score_pitch + first + key);
+        const auto weights = load_pack<kPack>(row_of_scores<float>(row) + first + key);
 #pragma unroll
         for (int term = 0; term < kPack; ++term) {
 #pragma unroll
@@ -158,8 +163,8 @@ struct HalfProducts : WarpWork {
         if (start + k * kSide >= count) break;
         visit(totals[k], [&](int row, int within, Pack<float, 2> pair) {
           const int column = first + start + k * kSide + within;
-          store_pack(scores + row * at.score_pitch + column,
-                     Pack<float, 2>{column < at.length ? pair[0] : 0, column + 1 < at.length ? pair[1] : 0});
+          const Pack<float, 2> padded{column < at.length ? pair[0] : 0, column + 1 < at.length ? pair[1] : 0};
+          store_pack(row_of_scores<T>(row) + column, nearest_pack<T>(padded));
         });
       }
     }
@@ -167,16 +172,12 @@ struct HalfProducts : WarpWork {
 
   __device__ __forceinline__ void mix(const char* chunk, int first, int count) {
     const int pitch = pitch_of(at.values);
+    const char* own_weight = row_of_scores<char>(lane % kSide % kRows) + lane / kSide * kPackBytes;
     const char* own_value = chunk + lane % kSide * pitch + lane / kSide * kPackBytes;
 #pragma unroll 2
     for (int key = 0; key < count; key += kSide) {
       uint32_t weights[4];
-#pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const float* pair =
-            scores + (i % 2 * 8 + lane / 4) % kRows * at.score_pitch + first + key + i / 2 * 8 + lane % 4 * 2;
-        weights[i] = bits_as<uint32_t>(nearest_pack<T>(load_pack<2>(pair)));
-      }
+      load_square(weights, own_weight + (first + key) * sizeof(T));
 #pragma unroll
       for (int square = 0; square < kSquares; ++square) {
         uint32_t values[4];

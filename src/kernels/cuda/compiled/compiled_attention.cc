@@ -68,15 +68,15 @@ bool describe_tensors(AttentionArguments& at, const ScoringForm::Layout& scoring
 }
 
 // An empty grid if the shape does not suit.
-Grid lay_out_block(AttentionArguments& at, const BlockShape& shape, int64_t heads, const Card& card) {
+Grid lay_out_block(AttentionArguments& at, const BlockShape& shape, DType dtype, int64_t heads, const Card& card) {
   constexpr int kBankPadding = 8;
   const int block_rows = shape.warp_rows * shape.warps;
   const int columns = round_up(at.length, kWarpSize);
   at.row_blocks = static_cast<int>(ceil_div(at.rows, block_rows));
   const int64_t blocks = heads * at.row_blocks;
   const double load = static_cast<double>(blocks) / card.multiprocessors();
-  at.score_pitch = columns + kBankPadding;
-  at.queries_at = block_rows * at.score_pitch * static_cast<int>(sizeof(float));
+  at.score_pitch = (columns + kBankPadding) * static_cast<int>(element_size(dtype));
+  at.queries_at = block_rows * at.score_pitch;
   at.chunks_at = at.queries_at + block_rows * pitch_of(at.queries);
   at.chunk_bytes =
       std::min(columns, AttentionArguments::kChunkLines) * std::max(pitch_of(at.keys), pitch_of(at.values));
@@ -112,7 +112,7 @@ bool attend_compiled(const KernelContext& context, const ScoringForm::Layout& sc
     return false;
   using Shapes = std::span<const BlockShape>;
   for (const BlockShape& shape : tensors.dtype == DType::kFloat ? Shapes(kFloatShapes) : Shapes(kHalfShapes)) {
-    const Grid grid = lay_out_block(at, shape, form.count() / at.rows, card);
+    const Grid grid = lay_out_block(at, shape, tensors.dtype, form.count() / at.rows, card);
     if (grid.blocks.x == 0) continue;
     const ThreadShare share = share_of_scores(form, addresses, shape.warp_rows);
     const auto columns = std::bit_ceil(static_cast<uint64_t>(ceil_div(mixing.output.own_size, kWarpSize)));

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <bit>
+#include <utility>
 
 #include "kernels/cuda/compiled/compiled_kernel.h"
+#include "kernels/cuda/compiled/half_table.h"
 #include "kernels/cuda/compiled/program_text.h"
 
 namespace runnel::cuda {
@@ -38,8 +40,6 @@ ThreadShare share_of_row(int64_t length, int pack) {
   return {pack, static_cast<int>(ceil_div(in_block, kWarpSize)), in_last_block / lanes, lanes / pack, warps};
 }
 
-}  // namespace
-
 ThreadShare choose_share(const ProgramForm& form, const TermAddresses& addresses) {
   constexpr int kWordsPerLoad = kLoadBytes / sizeof(float);
   if (form.has_rows()) {
@@ -57,15 +57,48 @@ ThreadShare choose_share(const ProgramForm& form, const TermAddresses& addresses
   return {pack, form.size() < kLarge ? 1 : pack == 1 ? 4 : 2};
 }
 
-bool run_compiled(const KernelContext& context, const ProgramForm& form, const TermAddresses& addresses) {
+const CompiledKernel* kernel_for(const Card& card, const ProgramForm& form, const ThreadShare& share) {
+  return CompiledKernel::find(card, form.key(share), kProgramKernel,
+                              [&] { return program_module(form, share, card.code_architecture()); });
+}
+
+// A half type has few values, so a costly function of very many elements is cheaper to compute once for each value.
+bool repays_a_table(const Card& card, const ProgramForm& form, const ProgramArguments& arguments, int read) {
+  constexpr int kLookUpInstructions = 40;                   // as many take the time that an element's bytes do
+  constexpr int64_t kTableInstructions = int64_t{1} << 28;  // and so many the time that the table does
+  const auto is_aligned = [](const void* data) { return reinterpret_cast<uintptr_t>(data) % kLoadBytes == 0; };
+  return card.shared_bytes() >= kHalfTableBytes &&
+         form.size() * (form.instructions() - kLookUpInstructions) > kTableInstructions &&
+         is_aligned(arguments.reads[read]) && is_aligned(arguments.outputs[0]);
+}
+
+bool run_through_table(KernelContext& context, const ProgramForm& form, int read, ProgramArguments arguments) {
   const Card& card = card_of(context);
+  constexpr ThreadShare kShare{2, 1};
+  const CompiledKernel* kernel = kernel_for(card, form, kShare);
+  if (!kernel) return false;
+  uint16_t* table = identity_table(context);
+  const auto* input = static_cast<const uint16_t*>(std::exchange(arguments.reads[read], table));
+  auto* output = static_cast<uint16_t*>(std::exchange(arguments.outputs[0], table));
+  arguments.count = kHalfTableEntries;
+  arguments.is_tiny = 1;
+  kernel->launch(card, grid_for(kHalfTableEntries / kShare.pack, block_threads(form, kShare)), &arguments);
+  look_up(context, table, input, output, form.size());
+  return true;
+}
+
+}  // namespace
+
+bool run_compiled(KernelContext& context, const ProgramForm& form, const TermAddresses& addresses) {
+  const Card& card = card_of(context);
+  ProgramArguments arguments = form.arguments(addresses);
+  if (const std::optional<int> read = form.only_half_read(); read && repays_a_table(card, form, arguments, *read))
+    return run_through_table(context, form, *read, arguments);
   const ThreadShare share = choose_share(form, addresses);
-  const CompiledKernel* kernel = CompiledKernel::find(
-      card, form.key(share), kProgramKernel, [&] { return program_module(form, share, card.code_architecture()); });
+  const CompiledKernel* kernel = kernel_for(card, form, share);
   if (!kernel) return false;
   const int64_t threads = form.has_rows() ? form.count() * share.row_threads * share.row_warps
                                           : ceil_div(form.count(), int64_t{share.pack} * share.pieces);
-  ProgramArguments arguments = form.arguments(addresses);
   kernel->launch(card, grid_for(threads, block_threads(form, share)), &arguments);
   return true;
 }

@@ -2,6 +2,7 @@
 // dtype, and an int32 for the others. A float result is not yet rounded to its dtype, and a NaN may have any bits.
 #include "kernels/cuda/device/storage.cuh"
 #include "kernels/cuda/elementwise/formula_ops.h"
+#include "kernels/cuda/reduce/softmax_power.cuh"
 #include "numerics/batch_norm.h"
 #include "numerics/cast.h"
 
@@ -75,6 +76,7 @@ RUNNEL_CASTS_TO(int8, int8_t)
 RUNNEL_CASTS_TO(uint8, uint8_t)
 RUNNEL_CASTS_TO(int32, int32_t)
 
+RUNNEL_WORD_FUNCTION(softmax_power_float, to_word(softmax_power(from_word<float>(x))))
 RUNNEL_WORD_FUNCTION(batch_norm_factor,
                      to_word(batch_norm::factor(from_word<float>(x), from_word<float>(y), from_word<float>(parameter))))
 

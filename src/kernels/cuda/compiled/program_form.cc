@@ -24,6 +24,17 @@ bool has_code(const ShapedProgram& program, const Term& term) {
   return function.empty() || !ptx_function(function).empty();
 }
 
+int count_instructions(const ShapedProgram& program) {
+  constexpr int kAroundEach = 8;  // declarations and moves, which cost nothing
+  int64_t count = 0;
+  for (int number = 0; number < program.size(); ++number) {
+    const Term& term = program[number];
+    if (!term.is_work() || term.size == 1) continue;
+    count += std::max<int64_t>(std::ranges::count(ptx_function(function_of(program, term)), ';') - kAroundEach, 1);
+  }
+  return static_cast<int>(count);
+}
+
 // False if the two do not broadcast.
 bool stretch(Dims& frame, const Dims& shape) {
   while (frame.size() < shape.size()) frame.insert(0, 1);
@@ -79,6 +90,8 @@ std::optional<ProgramForm> ProgramForm::of(const ShapedProgram& program) {
   }
   form.lay_out(frame);
   form.describe();
+  form.only_half_read_ = form.find_only_half_read();
+  if (form.only_half_read_) form.instructions_ = count_instructions(program);
   return form;
 }
 
@@ -128,6 +141,21 @@ void ProgramForm::lay_out(const Dims& frame) {
       arguments_.strides[axis][i] = static_cast<uint32_t>(has_rows_ && read.varies ? stride * length() : stride);
     }
   }
+}
+
+std::optional<int> ProgramForm::find_only_half_read() const {
+  const auto is_half_tensor = [&](int term) {
+    return program()[term].size == size_ && element_size(program()[term].dtype) == 2;
+  };
+  const auto is_tensor = [&](const Read& read) { return program()[read.term].size > 1; };
+  const auto outputs = program().outputs();
+  if (has_rows_ || outputs.size() != 1 || program()[outputs[0]].is_given() || !is_half_tensor(outputs[0]) ||
+      std::ranges::count_if(reads_, is_tensor) != 1) {
+    return std::nullopt;
+  }
+  const auto read = std::ranges::find_if(reads_, is_tensor);
+  if (!is_half_tensor(read->term)) return std::nullopt;
+  return static_cast<int>(read - reads_.begin());
 }
 
 void ProgramForm::describe() {

@@ -44,6 +44,11 @@ class ProgramForm {
   int64_t count() const { return arguments_.count; }
   int64_t length() const { return arguments_.length; }
 
+  // If it maps each element of one 16-bit tensor to a 16-bit result, with the help of scalars alone: that read.
+  std::optional<int> only_half_read() const { return only_half_read_; }
+  // For each element, roughly.
+  int instructions() const { return instructions_; }
+
   // Whether every tensor can be taken in packs of so many elements.
   bool comes_in_packs(int pack, const TermAddresses& addresses) const;
   ProgramArguments arguments(const TermAddresses& addresses) const;
@@ -56,10 +61,13 @@ class ProgramForm {
   bool find_reads(Dims& frame);
   void lay_out(const Dims& frame);
   void describe();
+  std::optional<int> find_only_half_read() const;
 
   const ShapedProgram* program_;
   std::vector<Read> reads_;
   bool has_rows_ = false;
+  std::optional<int> only_half_read_;
+  int instructions_ = 0;
   int rank_ = 0;
   int64_t size_ = 0;  // of its largest term
   ProgramArguments arguments_{};

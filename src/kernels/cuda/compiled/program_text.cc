@@ -50,10 +50,10 @@ class ProgramWriter : public PtxWriter {
     }
   }
 
-  // The scores are floats in shared memory, from `line` on, and the output replaces them.
+  // The scores are in shared memory, from `line` on, and the output replaces them.
   void take_scores(const Register& row, const Register& line) {
     take_row(row);
-    scores_ = word("mad.lo.u32", column_, kFloatBytes, line);
+    scores_ = word("mad.lo.u32", column_, score_bytes(), line);
   }
 
   void write_outputs() {
@@ -64,7 +64,7 @@ class ProgramWriter : public PtxWriter {
     for (const ProgramForm::Read& read : form_.reads()) {
       if (loads_all || read.is_dense || !read.varies) wide({read.term, read.padding});
     }
-    if (!scores_.empty()) return store_scores(wide({terms_.outputs()[0]}));
+    if (!scores_.empty()) return store_weights(terms_.outputs()[0]);
     for (const int output : terms_.outputs()) {
       if (!terms_[output].is_given()) stored({output});
     }
@@ -147,13 +147,14 @@ class ProgramWriter : public PtxWriter {
     return cat(value(kAddress, "mad.wide.u32", offset, bytes, start), '+',
                form_.has_rows() ? (piece * kWarpSize + element) * bytes : 0);
   }
+  int score_bytes() const { return static_cast<int>(element_size(terms_[0].dtype)); }
   std::string score_address(int piece, int element = 0) const {
-    return cat(scores_, '+', (piece * kWarpSize + element) * kFloatBytes);
+    return cat(scores_, '+', (piece * kWarpSize + element) * score_bytes());
   }
 
   Registers load_part(int number, int piece, int first, int count) {
     const ProgramForm::Read& read = form_.reads()[number];
-    if (is_scores(read.term)) return load("shared", score_address(piece), kFloatBytes, count, is_in_row(piece));
+    if (is_scores(read.term)) return load("shared", score_address(piece), score_bytes(), count, is_in_row(piece));
     const auto bytes = static_cast<int>(element_size(terms_[read.term].dtype));
     const size_t tensor = offsetof(ProgramArguments, reads) + number * sizeof(void*);
     const Register offset = offset_of(number, piece);
@@ -173,12 +174,20 @@ class ProgramWriter : public PtxWriter {
     return all;
   }
 
-  void store_scores(const Registers& weights) {
+  // They only feed a product, so a NaN may have any bits.
+  void store_weights(int output) {
+    const Term& term = terms_[output];
+    const Registers weights = term.is_given() || moves_bits(term) ? wide({output}) : unrounded(term);
+    const int per_word = kFloatBytes / score_bytes();
     for (int piece = 0; piece < share_.pieces; ++piece) {
       const int count = share_.splits_packs && piece >= share_.whole_pieces ? 1 : share_.pack;
       for (int j = 0; j < share_.pack; j += count) {
-        store("shared", score_address(piece, j), kFloatBytes, piece_of(weights, piece).subspan(j, count),
-              is_in_row(piece, j));
+        const std::span<const Register> part = piece_of(weights, piece).subspan(j, count);
+        Registers words;
+        for (int k = 0; k < count; k += per_word) {
+          words.push_back(per_word == 1 ? part[k] : paired(term.dtype, part[k], part[std::min(k + 1, count - 1)]));
+        }
+        store("shared", score_address(piece, j), std::min(count, per_word) * score_bytes(), words, is_in_row(piece, j));
       }
     }
   }
@@ -239,9 +248,7 @@ class ProgramWriter : public PtxWriter {
     const Term& term = terms_[operand.term];
     if (term.is_given()) {
       const Registers loaded = stored(operand);
-      return each([&](size_t i) {
-        return is_scores(operand.term) ? rounded(term.dtype, loaded[i]) : widened(term.dtype, loaded[i]);
-      });
+      return each([&](size_t i) { return widened(term.dtype, loaded[i]); });
     }
     Registers& known = wide_[operand.term];
     if (!known.empty()) return known;
@@ -271,7 +278,7 @@ class ProgramWriter : public PtxWriter {
   Registers softmax(const Registers& logits) {
     const Register highest = reduce(Fold::kAnyMaximum, logits);
     const Registers powers =
-        each([&](size_t i) { return call("Exp_float", std::array{word("sub.rn.f32", logits[i], highest)}); });
+        each([&](size_t i) { return call("softmax_power_float", std::array{word("sub.rn.f32", logits[i], highest)}); });
     const Register factor = word("rcp.rn.f32", reduce(Fold::kSum, powers));
     return each([&](size_t i) { return word("mul.rn.f32", powers[i], factor); });
   }

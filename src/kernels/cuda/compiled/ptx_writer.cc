@@ -118,6 +118,10 @@ Register PtxWriter::narrowed(DType dtype, const Register& result) {
   return word("selp.b32", "0x7fc00000", result, value(kTest, "setp.nan.f32", result, result));
 }
 
+Register PtxWriter::paired(DType dtype, const Register& low, const Register& high) {
+  return word(dtype == DType::kHalf ? "cvt.rn.f16x2.f32" : "cvt.rn.bf16x2.f32", high, low);
+}
+
 std::string PtxWriter::preamble() const {
   constexpr int kTuring = 75;
   const int target = architecture_ >= kHopper ? kHopper : architecture_ >= kAmpere ? kAmpere : kTuring;

@@ -52,6 +52,9 @@ class PtxWriter {
   // For a rounded result. It makes a NaN canonical.
   Register narrowed(DType dtype, const Register& result);
 
+  // Two results, rounded to a half type, in one word. A NaN may get any bits. Needs Ampere.
+  Register paired(DType dtype, const Register& low, const Register& high);
+
   // The first lines of a module.
   std::string preamble() const;
   // In braces of its own.
