@@ -19,6 +19,8 @@ from keras import layers
 
 PROMPT = "A small stream runs from the spring behind the mill, under the road and down to"
 NEW_TOKENS = 32
+PERIOD = 1021  # of repeating weights; a prime, so that the rows of a matrix differ
+BFLOAT16 = tf.bfloat16.as_numpy_dtype
 random = np.random.default_rng
 
 
@@ -30,8 +32,8 @@ class Recipe:
     open_axes: int = 1  # how many of each input's first sizes the export leaves open
 
 
-def noise(*shape: int) -> Any:
-    return random(1).standard_normal(shape, np.float32)
+def noise(*shape: int, contrast: float = 1) -> Any:
+    return (contrast * random(1).standard_normal(shape, np.float32)).astype(keras.config.dtype_policy().compute_dtype)
 
 
 def ids(limit: int, *shape: int) -> Any:
@@ -44,7 +46,7 @@ def inference(model: Any, x: Any) -> Recipe:
 
 def image_classifier(name: str, contrast: float) -> Recipe:
     model = getattr(keras.applications, name)(weights=None, classifier_activation=None)
-    images = contrast * noise(2, 224, 224, 3)
+    images = noise(2, 224, 224, 3, contrast=contrast)
     # With the statistics of a real batch, as many activations are zero as in a trained network.
     for layer in model.layers:
         if isinstance(layer, layers.BatchNormalization):
@@ -68,7 +70,6 @@ def small_encoder(precision: str) -> Recipe:
     is_quantised = precision.startswith("int")
     keras.config.set_dtype_policy("float32" if is_quantised else precision)
     model = transformer(256, 128, 384, 4)
-    keras.config.set_dtype_policy("float32")
     if is_quantised:
         model.quantize(precision)
     return inference(model, ids(256, 1, 128))
@@ -92,8 +93,10 @@ def transformer_training() -> Recipe:
 
 
 def pretrained(kind: str, name: str) -> Any:
-    import transformers  # the other models do without it
+    import tf_keras  # the other models do without these
+    import transformers
 
+    tf_keras.mixed_precision.set_global_policy(keras.config.dtype_policy().name)
     return getattr(transformers, kind).from_pretrained(name)
 
 
@@ -102,8 +105,8 @@ def minilm(batch: int, length: int) -> Recipe:
     mask = np.arange(length) < np.linspace(length, length // 4, batch)[:, None]
 
     def embed(tokens: Any, mask: Any) -> Any:
-        counted = tf.cast(mask, tf.float32)[:, :, None]
-        total = tf.reduce_sum(model(tokens, attention_mask=mask).last_hidden_state * counted, axis=1)
+        states = model(tokens, attention_mask=mask).last_hidden_state
+        total = tf.reduce_sum(states * tf.cast(mask, states.dtype)[:, :, None], axis=1)
         return tf.math.l2_normalize(total, axis=1)
 
     return Recipe(embed, model.weights, {"tokens": ids(30000, batch, length), "mask": mask.astype(np.int32)}, 2)
@@ -152,6 +155,12 @@ MODELS: dict[str, Callable[[], Recipe]] = {
 }
 
 
+def repeat_weights(recipe: Recipe) -> None:
+    for variable in recipe.variables:
+        weights = np.asarray(variable.numpy())
+        variable.assign(np.resize(weights.flat[:PERIOD], weights.shape))
+
+
 def write(recipe: Recipe, folder: Path) -> None:
     specs = [
         tf.TensorSpec([None] * recipe.open_axes + list(x.shape[recipe.open_axes :]), x.dtype, key)
@@ -161,17 +170,25 @@ def write(recipe: Recipe, folder: Path) -> None:
     module.weights = recipe.variables
     serve = tf.function(lambda *inputs: {"y": recipe.call(*inputs)}, input_signature=specs)
     tf.saved_model.save(module, str(folder / "saved_model"), serve)
-    np.savez(folder / "inputs.npz", **recipe.inputs)
+    # NumPy's files have no bfloat16.
+    stored = {key: x.view(np.uint16) if x.dtype == BFLOAT16 else x for key, x in recipe.inputs.items()}
+    np.savez(folder / "inputs.npz", **stored)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--only", nargs="+", choices=MODELS, default=MODELS)
+    parser.add_argument("--bfloat16", action="store_true", help="mixed precision, for the GPU; images too are bfloat16")
+    parser.add_argument("--repeating", action="store_true", help="weights that compress well, for moving the models")
     options = parser.parse_args()
     for name in options.only:
         keras.utils.set_random_seed(0)
-        write(MODELS[name](), options.folder / name)
+        keras.config.set_dtype_policy("mixed_bfloat16" if options.bfloat16 else "float32")
+        recipe = MODELS[name]()
+        if options.repeating:
+            repeat_weights(recipe)
+        write(recipe, options.folder / name)
 
 
 if __name__ == "__main__":

@@ -16,7 +16,8 @@ Call: TypeAlias = Callable[[], list[Array]]  # gives the outputs, sorted by thei
 Caller: TypeAlias = Callable[[], Call]  # makes a Call for one thread
 
 CONVERSION_SECONDS = 600
-DTYPES = {1: np.float32, 2: np.float64, 3: np.int32, 4: np.uint8, 9: np.int64, 10: np.bool_}
+# uint16 stands for bfloat16.
+DTYPES = {1: np.float32, 2: np.float64, 3: np.int32, 4: np.uint8, 9: np.int64, 10: np.bool_, 14: np.uint16}
 
 
 class TensorInfo(c.Structure):
@@ -52,9 +53,11 @@ class Model:
     folder: Path
     inputs: dict[str, str]
     outputs: dict[str, str]
+    batch: int = 0  # if given, the rows of each input are cut or repeated to so many
 
     def feeds(self) -> dict[str, Array]:
-        return dict(np.load(self.folder / "inputs.npz"))
+        stored = np.load(self.folder / "inputs.npz")
+        return {key: np.resize(x, (self.batch, *x.shape[1:])) if self.batch else x for key, x in stored.items()}
 
 
 def open_session(api: CApi, folder: Path, threads: int) -> tuple[int, int]:
@@ -68,7 +71,7 @@ def open_session(api: CApi, folder: Path, threads: int) -> tuple[int, int]:
     return session, graph
 
 
-def describe(runnel: Path, folder: Path) -> Model:
+def describe(runnel: Path, folder: Path, batch: int = 0) -> Model:
     api = CApi(runnel)
     session, _ = open_session(api, folder, 1)
     api.shared_object.RN_SessionSignature.restype = c.POINTER(Signature)
@@ -76,7 +79,8 @@ def describe(runnel: Path, folder: Path) -> Model:
     api.check()
     signature = found.contents
     sides = signature.inputs[: signature.num_inputs], signature.outputs[: signature.num_outputs]
-    return Model(folder, *(dict(sorted((x.key.decode(), x.name.decode()) for x in side)) for side in sides))
+    inputs, outputs = (dict(sorted((x.key.decode(), x.name.decode()) for x in side)) for side in sides)
+    return Model(folder, inputs, outputs, batch)
 
 
 def c_library(library: Path, model: Model, threads: int) -> Caller:

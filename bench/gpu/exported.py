@@ -7,6 +7,7 @@ import sys
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 from pathlib import Path
 
 sys.path.append(str(Path(__file__).resolve().parent.parent))
@@ -55,18 +56,19 @@ def main() -> None:
     parser.add_argument("library", type=Path, help="the path of libtensorflow.so.2")
     parser.add_argument("models", type=Path, nargs="+")
     parser.add_argument("--seconds", type=float, default=0.3, help="for each measurement")
+    parser.add_argument("--batches", type=int, nargs="+", default=[0], help="instead of the stored inputs' own")
     parser.add_argument("--callers", type=int, default=0, help="also measure so many threads on one session")
     parser.add_argument("--profile", action="store_true", help="list the kernels of one call, through PyTorch")
     options = parser.parse_args()
     library = options.library.resolve()
-    for folder in options.models:
-        caller = c_library(library, describe(library, folder), THREADS)
+    for folder, batch in product(options.models, options.batches):
+        caller = c_library(library, describe(library, folder, batch), THREADS)
         call = caller()
         for _ in range(WARM_UP_CALLS):
             results = call()
         digest = hashlib.sha256(b"".join(x.tobytes() for x in results)).hexdigest()[:8]
         seconds = statistics.median(durations(call, options.seconds))
-        line = f"{folder.name}: {1e3 * seconds:.3f} ms, digest {digest}"
+        line = f"{folder}{f', batch {batch}' if batch else ''}: {1e3 * seconds:.3f} ms, digest {digest}"
         if options.callers:
             gain = calls_per_second(caller, options.callers, options.seconds) * seconds
             line += f"; {options.callers} callers make {gain:.2f} times the calls of one"
