@@ -1,17 +1,11 @@
 // A host program that uses CUDA itself finds its thread as it left it.
-#include <dlfcn.h>
-
 #include <thread>
 
+#include "support/driver_call.h"
 #include "support/op_test.h"
 
 namespace runnel::test {
 namespace {
-
-template <class... Arguments>
-int call_driver(const char* name, Arguments... arguments) {
-  return reinterpret_cast<int (*)(Arguments...)>(dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name))(arguments...);
-}
 
 // Sorting, a large copy, a recording and its replay each reach CUDA in their own way.
 void expect_context_to_stay(void* context) {

@@ -16,24 +16,28 @@ namespace {
 
 // Whether the driver can load our kernels for a card: it may lack their machine code, and be too old for their PTX.
 bool loads_kernels(int ordinal) {
-#if CUDART_VERSION >= 12'010
-  cudaKernel_t kernel = nullptr;
   CUdevice device = 0;
+  if (driver().device(&device, ordinal) != CUDA_SUCCESS) return false;
+#if CUDART_VERSION >= 12'080
+  cudaKernel_t kernel = nullptr;
   int version = 0;
   const cudaError_t found = cudaGetKernel(&kernel, probe_kernel());
   ignore(found);
-  return found == cudaSuccess && driver().device(&device, ordinal) == CUDA_SUCCESS &&
+  return found == cudaSuccess &&
          driver().kernel_attribute(&version, CU_FUNC_ATTRIBUTE_PTX_VERSION, kernel, device) == CUDA_SUCCESS;
 #else
-  const CurrentCard current(ordinal);  // this toolkit can only ask in a context
+  // Here cudaGetKernel gives no handle that the driver knows, so ask in a context. The runtime's own would stay.
+  CUcontext context = nullptr;
+  if (driver().create_context(&context, 0, device) != CUDA_SUCCESS) return false;
   cudaFuncAttributes attributes{};
   const cudaError_t found = cudaFuncGetAttributes(&attributes, probe_kernel());
   ignore(found);
+  driver().destroy_context(context);
   return found == cudaSuccess;
 #endif
 }
 
-// CUDA's ordinals of the cards that this build can use. Asking creates no context, and so takes no card's memory.
+// CUDA's ordinals of the cards that this build can use. Asking leaves no context, and so holds no card's memory.
 std::vector<int> find_usable_cards() {
   int count = 0;
   const cudaError_t result = cudaGetDeviceCount(&count);

@@ -19,6 +19,8 @@ void find(Function& function, const char* name) {
 const Driver& driver() {
   static const Driver found = [] {
     Driver calls{};
+    find(calls.create_context, "cuCtxCreate_v2");
+    find(calls.destroy_context, "cuCtxDestroy_v2");
     find(calls.current_context, "cuCtxGetCurrent");
     find(calls.set_current_context, "cuCtxSetCurrent");
     find(calls.device, "cuDeviceGet");

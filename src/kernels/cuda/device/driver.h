@@ -6,6 +6,8 @@
 namespace runnel::cuda {
 
 struct Driver {
+  CUresult (*create_context)(CUcontext*, unsigned flags, CUdevice);  // cuda.h names a later version from CUDA 13 on
+  decltype(&cuCtxDestroy) destroy_context;
   decltype(&cuCtxGetCurrent) current_context;
   decltype(&cuCtxSetCurrent) set_current_context;
   decltype(&cuDeviceGet) device;

@@ -1,0 +1,1 @@
+runnel_test(card_listing)
